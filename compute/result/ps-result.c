@@ -1,0 +1,59 @@
+#include "compute/result/ps-result.h"
+
+enum { TEXT_CHUNK_BYTES = 1000 };
+
+PsRows *ps_rows_new(void) {
+  PsRows *rows = g_new0(PsRows, 1);
+  rows->names = g_ptr_array_new();
+  rows->kinds = g_array_new(FALSE, FALSE, sizeof(PsKind));
+  rows->cells = g_array_new(FALSE, FALSE, sizeof(PsValue));
+  rows->texts = g_string_chunk_new(TEXT_CHUNK_BYTES);
+  rows->lists = g_ptr_array_new_with_free_func(g_free);
+  return rows;
+}
+
+void ps_rows_free(PsRows *rows) {
+  g_ptr_array_unref(rows->names);
+  g_array_unref(rows->kinds);
+  g_array_unref(rows->cells);
+  g_string_chunk_free(rows->texts);
+  g_ptr_array_unref(rows->lists);
+  g_free(rows);
+}
+
+void ps_rows_add_column(PsRows *rows, const char *name, PsKind kind) {
+  g_ptr_array_add(rows->names, g_string_chunk_insert(rows->texts, name));
+  g_array_append_val(rows->kinds, kind);
+}
+
+static PsValue adopt(PsRows *rows, const PsValue *value) {
+  PsValue copy = *value;
+  if (value->type.kind == PS_TEXT) {
+    copy.text = g_string_chunk_insert(rows->texts, value->text);
+  } else if (value->type.kind == PS_LIST) {
+    PsValue *items = g_new(PsValue, value->n_items);
+    g_ptr_array_add(rows->lists, items);
+    for (guint i = 0; i < value->n_items; i++) items[i] = adopt(rows, &value->items[i]);
+    copy.items = items;
+  }
+  return copy;
+}
+
+void ps_rows_add_cell(PsRows *rows, const PsValue *value) {
+  PsValue copy = adopt(rows, value);
+  g_array_append_val(rows->cells, copy);
+}
+
+PsResult *ps_result_new(void) {
+  PsResult *result = g_new0(PsResult, 1);
+  result->facets = g_ptr_array_new_with_free_func((GDestroyNotify)ps_rows_free);
+  return result;
+}
+
+void ps_result_free(PsResult *result) {
+  g_clear_pointer(&result->rows, ps_rows_free);
+  g_clear_pointer(&result->records, ps_rows_free);
+  g_ptr_array_unref(result->facets);
+  g_free(result->plan);
+  g_free(result);
+}

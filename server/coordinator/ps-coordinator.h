@@ -1,0 +1,31 @@
+/* The service over a data directory in this process: it plans queries, has the shards compute
+ * their parts, merges them, and publishes changes.
+ * Threads: as PsService. One process at a time may write to a directory; any number may read it,
+ * each seeing what was published when it opened. */
+#pragma once
+#include "server/service/ps-service.h"
+#include "storage/shard/ps-access.h"
+
+typedef struct {
+  const char *directory;
+  PsAccess access;
+  guint n_shards; /* 0 for the directory's own, or PS_DEFAULT_SHARDS; else it must match */
+  /* Zero chooses the default. */
+  guint n_threads;          /* for each query: all cores */
+  gsize cache_bytes;        /* decoded data kept in memory: a quarter of the machine's */
+  gsize query_memory_bytes; /* 1 GiB */
+  gint64 timeout_ms;        /* none */
+  guint load_lease_s;       /* 60 */
+  /* "avx512", "avx2" or "portable"; NULL for $PROMSEL_KERNELS, else the best that the CPU has. */
+  const char *kernels;
+} PsCoordinatorOptions;
+
+/* A directory that another process is writing to is PS_ERROR_UNAVAILABLE, unless only reading. */
+PsService *ps_coordinator_open(const PsCoordinatorOptions *options, GError **error);
+
+/* Makes running and later queries fail with PS_ERROR_UNAVAILABLE, ahead of a shutdown. */
+void ps_coordinator_cancel_queries(PsService *coordinator);
+
+/* Returns: (transfer full): a folder for load @serial's temporary files, on the shards' file system.
+ * It is removed when the ticket ends, even after a crash. NULL if the ticket is not open. */
+char *ps_coordinator_staging_folder(PsService *coordinator, guint64 serial, GError **error);

@@ -1,0 +1,10 @@
+/* How a data directory is opened. */
+#pragma once
+
+enum { PS_DEFAULT_SHARDS = 4, PS_MAX_SHARDS = 256 };
+
+typedef enum {
+  PS_ACCESS_READ,   /* a missing directory is PS_ERROR_NOT_FOUND */
+  PS_ACCESS_WRITE,  /* likewise */
+  PS_ACCESS_CREATE, /* write, creating the directory if it is missing or empty */
+} PsAccess;

@@ -1,0 +1,23 @@
+#include "storage/shard/ps-files.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+
+#include "storage/value/ps-error.h"
+
+enum { OPEN_FOLDERS = 16 };
+
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
+                        int kind G_GNUC_UNUSED, struct FTW *walk G_GNUC_UNUSED) {
+  (void)remove(path);
+  return 0;
+}
+
+void ps_remove_tree(const char *path) {
+  nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+gboolean ps_fail_errno(GError **error, const char *verb, const char *path) {
+  return ps_fail(error, PS_ERROR_IO, "cannot %s %s: %s", verb, path, g_strerror(errno));
+}

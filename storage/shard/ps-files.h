@@ -1,0 +1,9 @@
+/* File-system chores. Threads: any. */
+#pragma once
+#include <glib.h>
+
+/* Removes @path and all below it, as far as it can. Symbolic links are not followed. */
+void ps_remove_tree(const char *path);
+
+/* Sets PS_ERROR_IO to "cannot @verb @path: " and the text of errno. Returns FALSE. */
+gboolean ps_fail_errno(GError **error, const char *verb, const char *path);

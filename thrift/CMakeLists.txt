@@ -1,0 +1,1 @@
+add_library(ps_thrift INTERFACE)
