@@ -51,7 +51,8 @@ PsCondition *ps_request_add_condition(PsRequest *request, const char *column, co
 PsRecordsRequest *ps_request_want_records(PsRequest *request) {
   if (request->records == NULL) {
     request->records = g_new(PsRecordsRequest, 1);
-    *request->records = (PsRecordsRequest){strings_new(), strings_new(), PS_DEFAULT_RECORD_LIMIT, 0};
+    *request->records =
+        (PsRecordsRequest){strings_new(), strings_new(), PS_DEFAULT_RECORD_LIMIT, 0};
   }
   return request->records;
 }

@@ -4,10 +4,10 @@
 #include "storage/value/ps-value.h"
 
 typedef struct {
-  GPtrArray *names; /* of the columns */
-  GArray *kinds;    /* PsKind of each column; of its items, if it is multi-valued */
-  GArray *cells;    /* PsValue, row after row */
-  guint64 n_total;  /* rows before the limit and offset */
+  GPtrArray *names;    /* of the columns */
+  GArray *kinds;       /* PsKind of each column; of its items, if it is multi-valued */
+  GArray *cells;       /* PsValue, row after row */
+  guint64 n_total;     /* rows before the limit and offset */
   GStringChunk *texts; /* private */
   GPtrArray *lists;    /* private */
 } PsRows;

@@ -26,6 +26,7 @@ PsService *ps_coordinator_open(const PsCoordinatorOptions *options, GError **err
 /* Makes running and later queries fail with PS_ERROR_UNAVAILABLE, ahead of a shutdown. */
 void ps_coordinator_cancel_queries(PsService *coordinator);
 
-/* Returns: (transfer full): a folder for load @serial's temporary files, on the shards' file system.
- * It is removed when the ticket ends, even after a crash. NULL if the ticket is not open. */
+/* Returns: (transfer full): a folder for load @serial's temporary files, on the shards' file
+ * system. It is removed when the ticket ends, even after a crash. NULL if the ticket is not open.
+ */
 char *ps_coordinator_staging_folder(PsService *coordinator, guint64 serial, GError **error);

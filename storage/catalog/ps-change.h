@@ -32,10 +32,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsLoad, ps_load_free)
 
 typedef struct {
   guint64 version;
-  gint64 time_us;     /* from 1970, UTC */
-  char *action;       /* "load", "append", "rollback" or "drop" */
-  char *detail;       /* the files loaded, the version restored or the partition dropped */
-  char *load_id;      /* "" if none */
+  gint64 time_us; /* from 1970, UTC */
+  char *action;   /* "load", "append", "rollback" or "drop" */
+  char *detail;   /* the files loaded, the version restored or the partition dropped */
+  char *load_id;  /* "" if none */
   guint64 n_added, n_removed;
   guint64 n_records;  /* in the table afterwards */
   gboolean unchanged; /* a repeat: nothing was done, and @version is the current one */

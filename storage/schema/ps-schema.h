@@ -34,15 +34,15 @@ typedef struct {
 } PsColumn;
 
 typedef struct {
-  GPtrArray *columns;       /* PsColumn, in display order */
-  GArray *key;              /* guint32 column ids; empty without a key */
-  GArray *cluster_by;       /* guint32 column ids */
-  guint32 partition_by;     /* a column id; 0 if unpartitioned */
-  char *timezone;           /* an IANA name or an offset; NULL for UTC */
-  guint32 kept_versions;    /* how many versions stay for rollback, the current one included */
-  guint32 next_column_id;   /* above every id that the table has ever used */
-  GPtrArray *load_options;  /* "name=value" strings that the loader remembers; opaque to others */
-  GTimeZone *zone;          /* set by ps_schema_seal(); NULL for UTC */
+  GPtrArray *columns;      /* PsColumn, in display order */
+  GArray *key;             /* guint32 column ids; empty without a key */
+  GArray *cluster_by;      /* guint32 column ids */
+  guint32 partition_by;    /* a column id; 0 if unpartitioned */
+  char *timezone;          /* an IANA name or an offset; NULL for UTC */
+  guint32 kept_versions;   /* how many versions stay for rollback, the current one included */
+  guint32 next_column_id;  /* above every id that the table has ever used */
+  GPtrArray *load_options; /* "name=value" strings that the loader remembers; opaque to others */
+  GTimeZone *zone;         /* set by ps_schema_seal(); NULL for UTC */
   GHashTable *by_name, *by_folded_name, *by_id; /* private */
 } PsSchema;
 

@@ -107,7 +107,8 @@ static inline PsValue ps_value_double(double real) {
 int ps_value_compare(const PsValue *a, const PsValue *b);
 
 /* Appends the one spelling that every output uses: exact digits, the shortest double that reads
- * back, true and false, ISO dates and times. Null is empty, and a list's items are joined by "|". */
+ * back, true and false, ISO dates and times. Null is empty, and a list's items are joined by "|".
+ */
 void ps_value_append(const PsValue *value, GString *out);
 
 /* Returns: (transfer full): that spelling. */
