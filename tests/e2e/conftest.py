@@ -1,0 +1,97 @@
+"""Fixtures for the end-to-end tests. harness.py has the classes that they hand out."""
+
+from contextlib import ExitStack
+
+import pytest
+
+import harness
+
+
+def fail_on_reports(directory):
+    """Fails with the sanitizer reports in `directory`, and removes them so each is told once."""
+    reports = sorted(directory.iterdir())
+    text = "\n".join(report.read_text(errors="replace") for report in reports)
+    for report in reports:
+        report.unlink()
+    if reports:
+        pytest.fail(f"a promsel process left a sanitizer report:\n{text}", pytrace=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports(tmp_path_factory):
+    """Sends every child's reports to one folder, however it is started and however it exits.
+
+    Beside ASan, GCC's UBSan can only write to stderr; it aborts, and ASan logs the abort.
+    """
+    directory = tmp_path_factory.mktemp("sanitizer-reports")
+    options = f"log_path={directory}/report:exitcode=86"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASAN_OPTIONS", f"{options}:detect_leaks=1:handle_abort=1")
+        patch.setenv("UBSAN_OPTIONS", f"{options}:abort_on_error=1:print_stacktrace=1")
+        patch.setenv("G_SLICE", "always-malloc")
+        patch.setenv("G_DEBUG", "fatal-criticals")
+        patch.setenv("no_proxy", "127.0.0.1")
+        yield directory
+    fail_on_reports(directory)
+
+
+@pytest.fixture(autouse=True)
+def clean_run(sanitizer_reports, tmp_path, monkeypatch):
+    """Runs each test in its own folder, and fails it if a sanitizer spoke meanwhile."""
+    monkeypatch.chdir(tmp_path)
+    yield
+    fail_on_reports(sanitizer_reports)
+
+
+@pytest.fixture
+def data_dir(tmp_path):
+    """A data directory that does not exist yet."""
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def cli(data_dir):
+    """The command line on data_dir: cli.run("load", "t", path), cli.rows("t{}", "--by", "c")."""
+    return harness.Cli("--data", data_dir)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """write(name, text or bytes) makes a file, byte for byte, and returns its path."""
+
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def serve(data_dir):
+    """serve(*flags, data=data_dir, env=None) starts a Server that must stop cleanly."""
+    with ExitStack() as servers:
+        yield lambda *args, data=data_dir, env=None: servers.enter_context(
+            harness.Server(data, *args, env=env)
+        )
+
+
+@pytest.fixture
+def server(serve):
+    """A server on data_dir; server.cli is the command line aimed at it."""
+    return serve()
+
+
+@pytest.fixture(scope="session")
+def idl(tmp_path_factory):
+    """The generated Python modules, idl.Selector and idl.ttypes; see harness.thrift_client()."""
+    return harness.generate_thrift_client(tmp_path_factory.mktemp("thrift-client"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real-world sample files, which is kept beside the checkout."""
+    if not harness.SHARED_DATA.is_dir():
+        pytest.skip(f"the sample files are not at {harness.SHARED_DATA}")
+    return harness.SHARED_DATA
