@@ -1,0 +1,39 @@
+#!/bin/bash
+# Runs every formatter and linter over the sources, tests included.
+# Usage: lint.sh check|format BUILD VENV. clang-tidy needs BUILD built, for its generated headers.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+mode=$1 build=$2 venv=$3
+folders=(storage compute thrift server tests scripts)
+
+sources() {
+  find "${folders[@]}" -type f "$@" -print0 | sort -z
+}
+
+if [[ $mode == format ]]; then
+  set -e
+  sources -name '*.[ch]' | xargs -0 clang-format -i
+  "$venv/bin/ruff" check --quiet --select I --fix "${folders[@]}"
+  exec "$venv/bin/ruff" format --quiet "${folders[@]}"
+fi
+
+failed=()
+check() {
+  echo "lint: $1"
+  "${@:2}" || failed+=("$1")
+}
+
+check clang-format xargs -0 clang-format --dry-run --Werror < <(sources -name '*.[ch]')
+check "ruff format" "$venv/bin/ruff" format --quiet --diff "${folders[@]}"
+check ruff "$venv/bin/ruff" check --quiet "${folders[@]}"
+check mypy xargs -0 "$venv/bin/mypy" < <(sources -name '*.py' ! -name 'test_*' ! -name conftest.py)
+check shellcheck xargs -0 shellcheck .ci/run < <(sources -name '*.sh')
+# Without carets, clang does not count aloud the warnings that it hides in system headers.
+check clang-tidy xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" \
+  --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+  < <(sources -name '*.c')
+
+if ((${#failed[@]} > 0)); then
+  echo "lint: failed: ${failed[*]}. \`make format\` mends layout." >&2
+  exit 1
+fi
