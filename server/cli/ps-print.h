@@ -5,7 +5,12 @@
 #include "server/json/ps-json-writer.h"
 #include "storage/catalog/ps-change.h"
 
-typedef enum { PS_FORMAT_TABLE, PS_FORMAT_JSON, PS_FORMAT_CSV } PsFormat;
+typedef enum {
+  PS_FORMAT_TABLE,
+  PS_FORMAT_JSON,
+  PS_FORMAT_CSV,
+  PS_FORMAT_RAW_CSV, /* CSV without the guard against spreadsheet formulas */
+} PsFormat;
 
 /* In JSON, an object of "columns" and "rows". */
 void ps_print_rows(const PsRows *rows, PsFormat format);
@@ -22,3 +27,6 @@ void ps_print_text(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Prints "promsel: ", the message and a line end on stderr, as safely as ps_print_text(). */
 void ps_print_message(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Closes stdout. Returns FALSE, with PS_ERROR_IO, if it did not take all that was printed. */
+gboolean ps_print_close(GError **error);

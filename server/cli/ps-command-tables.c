@@ -1,0 +1,178 @@
+/* The commands that read or change the catalog: tables, describe, history, rollback and drop. */
+#include "server/cli/ps-command.h"
+#include "server/cli/ps-listing.h"
+#include "server/cli/ps-quantity.h"
+#include "server/json/ps-json-reply.h"
+
+static PsService *open_for(const PsInvocation *invocation, PsAccess access, GError **error) {
+  return ps_invocation_open(invocation, &(PsCoordinatorOptions){.access = access}, error);
+}
+
+static PsService *open_for_listing(PsInvocation *invocation, GError **error) {
+  if (!ps_invocation_parse(invocation, NULL, error)) return NULL;
+  return open_for(invocation, PS_ACCESS_READ, error);
+}
+
+static gboolean run_tables(PsInvocation *invocation, GError **error) {
+  g_autoptr(PsService) service = open_for_listing(invocation, error);
+  g_autoptr(GPtrArray) tables = service != NULL ? service->tables(service, error) : NULL;
+  if (tables == NULL) return FALSE;
+  if (invocation->format == PS_FORMAT_JSON) {
+    g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
+    ps_json_write_tables(writer, tables);
+    ps_print_json(writer);
+  } else {
+    g_autoptr(PsRows) rows = ps_list_tables(tables);
+    ps_print_rows(rows, invocation->format);
+  }
+  return TRUE;
+}
+
+static void print_overview(const PsTableInfo *table) {
+  g_autofree char *size = g_format_size_full(table->n_bytes, G_FORMAT_SIZE_IEC_UNITS);
+  ps_print_text("Table:      %s\nVersion:    %" G_GUINT64_FORMAT "\nRecords:    %" G_GUINT64_FORMAT
+                "\nOn disk:    %s\n",
+                table->name, table->version, table->n_records, size);
+  const GArray *partitions = table->partitions;
+  if (partitions->len > 0)
+    ps_print_text("Partitions: %u, from %s to %s\n", partitions->len,
+                  g_array_index(partitions, PsPartitionSize, 0).name,
+                  g_array_index(partitions, PsPartitionSize, partitions->len - 1).name);
+  if (table->schema->timezone != NULL) ps_print_text("Time zone:  %s\n", table->schema->timezone);
+  ps_print_text("\n");
+}
+
+static gboolean run_describe(PsInvocation *invocation, GError **error) {
+  g_autoptr(PsService) service = open_for_listing(invocation, error);
+  if (service == NULL) return FALSE;
+  g_autoptr(PsTableInfo) table = service->describe(service, invocation->operands[0], error);
+  if (table == NULL) return FALSE;
+  if (invocation->format == PS_FORMAT_JSON) {
+    g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
+    ps_json_write_description(writer, table);
+    ps_print_json(writer);
+  } else {
+    if (invocation->format == PS_FORMAT_TABLE) print_overview(table);
+    g_autoptr(PsRows) rows = ps_list_columns(table->schema);
+    ps_print_rows(rows, invocation->format);
+  }
+  return TRUE;
+}
+
+static gboolean run_history(PsInvocation *invocation, GError **error) {
+  g_autoptr(PsService) service = open_for_listing(invocation, error);
+  if (service == NULL) return FALSE;
+  const char *table = invocation->operands[0];
+  g_autoptr(GPtrArray) changes = service->history(service, table, error);
+  if (changes == NULL) return FALSE;
+  if (invocation->format == PS_FORMAT_JSON) {
+    g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
+    ps_json_write_history(writer, table, changes);
+    ps_print_json(writer);
+  } else {
+    g_autoptr(PsRows) rows = ps_list_changes(changes);
+    ps_print_rows(rows, invocation->format);
+  }
+  return TRUE;
+}
+
+/* Were the last --partition to win, as with other options, a change would be half made. */
+static gboolean pick_partition(GStrv given, const char **partition, GError **error) {
+  *partition = given != NULL ? given[0] : NULL;
+  return given == NULL || given[1] == NULL ||
+         ps_fail(error, PS_ERROR_USAGE, "--partition is repeated; run the command once for each");
+}
+
+static gboolean run_rollback(PsInvocation *invocation, GError **error) {
+  g_autofree char *to = NULL;
+  g_auto(GStrv) partitions = NULL;
+  const GOptionEntry options[] = {
+      {"to", 0, 0, G_OPTION_ARG_STRING, &to,
+       "The version to restore (default: undo the last change)", "VERSION"},
+      {"partition", 0, 0, G_OPTION_ARG_STRING_ARRAY, &partitions, "Restore only this partition",
+       "VALUE"},
+      G_OPTION_ENTRY_NULL,
+  };
+  gint64 version = 0;
+  const char *partition = NULL;
+  if (!ps_invocation_parse(invocation, options, error) ||
+      !ps_parse_count("to", to, 1, G_MAXINT64, &version, error) ||
+      !pick_partition(partitions, &partition, error))
+    return FALSE;
+  g_autoptr(PsService) service = open_for(invocation, PS_ACCESS_WRITE, error);
+  if (service == NULL) return FALSE;
+  const char *table = invocation->operands[0];
+  g_autoptr(PsChange) change =
+      service->rollback(service, table, (guint64)version, partition, error);
+  if (change == NULL) return FALSE;
+  ps_print_change(table, change, invocation->format);
+  return TRUE;
+}
+
+static gboolean run_drop(PsInvocation *invocation, GError **error) {
+  g_auto(GStrv) partitions = NULL;
+  const GOptionEntry options[] = {
+      {"partition", 0, 0, G_OPTION_ARG_STRING_ARRAY, &partitions, "Remove only this partition",
+       "VALUE"},
+      G_OPTION_ENTRY_NULL,
+  };
+  const char *partition = NULL;
+  if (!ps_invocation_parse(invocation, options, error) ||
+      !pick_partition(partitions, &partition, error))
+    return FALSE;
+  g_autoptr(PsService) service = open_for(invocation, PS_ACCESS_WRITE, error);
+  if (service == NULL) return FALSE;
+  const char *table = invocation->operands[0];
+  g_autoptr(PsChange) change = service->drop(service, table, partition, error);
+  if (change == NULL) return FALSE;
+  if (partition == NULL && invocation->format == PS_FORMAT_TABLE)
+    ps_print_text("%s is dropped, with its history (records removed: %" G_GUINT64_FORMAT ")\n",
+                  table, change->n_removed);
+  else
+    ps_print_change(table, change, invocation->format);
+  return TRUE;
+}
+
+const PsCommand ps_command_tables = {
+    .name = "tables",
+    .summary = "List the tables",
+    .run = run_tables,
+};
+
+const PsCommand ps_command_describe = {
+    .name = "describe",
+    .operands = "TABLE",
+    .summary = "Show a table's columns, size and partitions",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_describe,
+};
+
+const PsCommand ps_command_history = {
+    .name = "history",
+    .operands = "TABLE",
+    .summary = "List the versions of a table that are still kept",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_history,
+};
+
+const PsCommand ps_command_rollback = {
+    .name = "rollback",
+    .operands = "TABLE",
+    .summary = "Restore an earlier version of a table or partition",
+    .details = "A rollback is itself a new version. `promsel history TABLE` lists the versions.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_rollback,
+};
+
+const PsCommand ps_command_drop = {
+    .name = "drop",
+    .operands = "TABLE",
+    .summary = "Remove a table or one of its partitions",
+    .details = "`promsel rollback` brings back a partition. A table is gone for good.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_drop,
+};

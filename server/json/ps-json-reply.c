@@ -1,0 +1,171 @@
+#include "server/json/ps-json-reply.h"
+
+static void write_time_field(PsJsonWriter *writer, gint64 time_us) {
+  PsValue time = ps_value_from_ordinal((PsType){PS_TIMESTAMP, 0}, time_us, NULL);
+  ps_json_key(writer, "time");
+  ps_json_value(writer, &time);
+}
+
+static void begin_array_field(PsJsonWriter *writer, const char *key) {
+  ps_json_key(writer, key);
+  ps_json_begin_array(writer);
+}
+
+static void begin_object_field(PsJsonWriter *writer, const char *key) {
+  ps_json_key(writer, key);
+  ps_json_begin_object(writer);
+}
+
+void ps_json_write_rows_fields(PsJsonWriter *writer, const PsRows *rows) {
+  begin_array_field(writer, "columns");
+  for (guint i = 0; i < rows->names->len; i++) ps_json_text(writer, rows->names->pdata[i]);
+  ps_json_end_array(writer);
+
+  begin_array_field(writer, "rows");
+  for (guint row = 0; row < ps_rows_count(rows); row++) {
+    ps_json_begin_array(writer);
+    for (guint i = 0; i < rows->names->len; i++) ps_json_value(writer, ps_rows_cell(rows, row, i));
+    ps_json_end_array(writer);
+  }
+  ps_json_end_array(writer);
+}
+
+static void write_page_fields(PsJsonWriter *writer, const PsRows *rows) {
+  ps_json_write_rows_fields(writer, rows);
+  ps_json_integer_field(writer, "total", rows->n_total);
+}
+
+static void write_page_field(PsJsonWriter *writer, const char *key, const PsRows *rows) {
+  begin_object_field(writer, key);
+  write_page_fields(writer, rows);
+  ps_json_end_object(writer);
+}
+
+void ps_json_write_result(PsJsonWriter *writer, const PsResult *result) {
+  ps_json_begin_object(writer);
+  write_page_fields(writer, result->rows);
+
+  begin_object_field(writer, "facets");
+  for (guint i = 0; i < result->facets->len; i++) {
+    const PsRows *facet = result->facets->pdata[i];
+    write_page_field(writer, facet->names->pdata[0], facet);
+  }
+  ps_json_end_object(writer);
+
+  if (result->records != NULL) write_page_field(writer, "records", result->records);
+  if (result->plan != NULL) ps_json_text_field(writer, "plan", result->plan);
+  ps_json_integer_field(writer, "version", result->version);
+
+  begin_object_field(writer, "stats");
+  ps_json_integer_field(writer, "elapsed_us", result->elapsed_us);
+  ps_json_boolean_field(writer, "cached", result->cached);
+  ps_json_end_object(writer);
+  ps_json_end_object(writer);
+}
+
+void ps_json_write_batch(PsJsonWriter *writer, const GPtrArray *results) {
+  ps_json_begin_object(writer);
+  begin_array_field(writer, "results");
+  for (guint i = 0; i < results->len; i++) ps_json_write_result(writer, results->pdata[i]);
+  ps_json_end_array(writer);
+  ps_json_end_object(writer);
+}
+
+static void write_table_fields(PsJsonWriter *writer, const PsTableInfo *table) {
+  ps_json_text_field(writer, "name", table->name);
+  ps_json_integer_field(writer, "version", table->version);
+  write_time_field(writer, table->time_us);
+  ps_json_integer_field(writer, "records", table->n_records);
+  ps_json_integer_field(writer, "bytes", table->n_bytes);
+}
+
+void ps_json_write_tables(PsJsonWriter *writer, const GPtrArray *tables) {
+  ps_json_begin_object(writer);
+  begin_array_field(writer, "tables");
+  for (guint i = 0; i < tables->len; i++) {
+    ps_json_begin_object(writer);
+    write_table_fields(writer, tables->pdata[i]);
+    ps_json_end_object(writer);
+  }
+  ps_json_end_array(writer);
+  ps_json_end_object(writer);
+}
+
+static void write_names_field(PsJsonWriter *writer, const char *key, const PsSchema *schema,
+                              const GArray *ids) {
+  begin_array_field(writer, key);
+  for (guint i = 0; i < ids->len; i++)
+    ps_json_text(writer, ps_schema_column(schema, g_array_index(ids, guint32, i))->name);
+  ps_json_end_array(writer);
+}
+
+static void write_schema_fields(PsJsonWriter *writer, const PsSchema *schema) {
+  write_names_field(writer, "key", schema, schema->key);
+  ps_json_text_field(
+      writer, "partition_by",
+      schema->partition_by != 0 ? ps_schema_column(schema, schema->partition_by)->name : NULL);
+  write_names_field(writer, "cluster_by", schema, schema->cluster_by);
+  ps_json_text_field(writer, "timezone", schema->timezone != NULL ? schema->timezone : "UTC");
+
+  begin_array_field(writer, "columns");
+  for (guint i = 0; i < schema->columns->len; i++) {
+    const PsColumn *column = schema->columns->pdata[i];
+    ps_json_begin_object(writer);
+    ps_json_text_field(writer, "name", column->name);
+    ps_json_text_field(writer, "type", ps_type_name(column->type));
+    ps_json_text_field(writer, "role", column->role == PS_ROLE_MEASURE ? "measure" : "attribute");
+    ps_json_boolean_field(writer, "multi", column->multi);
+    ps_json_end_object(writer);
+  }
+  ps_json_end_array(writer);
+}
+
+void ps_json_write_description(PsJsonWriter *writer, const PsTableInfo *table) {
+  ps_json_begin_object(writer);
+  write_table_fields(writer, table);
+  write_schema_fields(writer, table->schema);
+  begin_array_field(writer, "partitions");
+  for (guint i = 0; i < table->partitions->len; i++) {
+    const PsPartitionSize *partition = &g_array_index(table->partitions, PsPartitionSize, i);
+    ps_json_begin_object(writer);
+    ps_json_text_field(writer, "name", partition->name);
+    ps_json_integer_field(writer, "records", partition->n_records);
+    ps_json_end_object(writer);
+  }
+  ps_json_end_array(writer);
+  ps_json_end_object(writer);
+}
+
+void ps_json_write_change_fields(PsJsonWriter *writer, const PsChange *change) {
+  ps_json_integer_field(writer, "version", change->version);
+  write_time_field(writer, change->time_us);
+  ps_json_text_field(writer, "action", change->action);
+  ps_json_text_field(writer, "detail", change->detail);
+  ps_json_text_field(writer, "load_id", change->load_id[0] != '\0' ? change->load_id : NULL);
+  ps_json_integer_field(writer, "added", change->n_added);
+  ps_json_integer_field(writer, "removed", change->n_removed);
+  ps_json_integer_field(writer, "records", change->n_records);
+  ps_json_boolean_field(writer, "unchanged", change->unchanged);
+}
+
+void ps_json_write_history(PsJsonWriter *writer, const char *table, const GPtrArray *changes) {
+  ps_json_begin_object(writer);
+  ps_json_text_field(writer, "table", table);
+  begin_array_field(writer, "history");
+  for (guint i = 0; i < changes->len; i++) {
+    ps_json_begin_object(writer);
+    ps_json_write_change_fields(writer, changes->pdata[i]);
+    ps_json_end_object(writer);
+  }
+  ps_json_end_array(writer);
+  ps_json_end_object(writer);
+}
+
+void ps_json_write_error(PsJsonWriter *writer, const GError *error) {
+  ps_json_begin_object(writer);
+  begin_object_field(writer, "error");
+  ps_json_text_field(writer, "code", ps_error_name(error));
+  ps_json_text_field(writer, "message", error->message);
+  ps_json_end_object(writer);
+  ps_json_end_object(writer);
+}
