@@ -7,6 +7,19 @@ import pytest
 import harness
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=1, help="the seed of the random tests")
+
+
+def pytest_report_header(config):
+    return f"program: {harness.BINARY}, seed: {config.getoption('seed')}"
+
+
+@pytest.fixture(scope="session")
+def seed(pytestconfig):
+    return pytestconfig.getoption("seed")
+
+
 def fail_on_reports(directory):
     """Fails with the sanitizer reports in `directory`, and removes them so each is told once."""
     reports = sorted(directory.iterdir())

@@ -1,0 +1,142 @@
+"""Through a random run of changes, every kept version answers as DuckDB's copy of it does."""
+
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from oracle import Oracle, check
+from random_queries import random_query
+from random_tables import Column, Table, days, numbers, random_column, random_columns
+
+DAYS = days(range(5))
+IDS = [str(number) for number in range(1500)]
+KEPT_VERSIONS = 8
+
+
+class Model:
+    """Makes each change twice: in promsel, and as a new table in DuckDB."""
+
+    def __init__(self, rng, server, database, folder):
+        self.rng, self.server, self.database, self.path = rng, server, database, folder / "t.csv"
+        # The oracle knows the widest type of these two; promsel meets it only in a later load.
+        whole = numbers(rng, 50, 0, 9)
+        widening = [
+            Column("price", "decimal(4)", whole, declared=False),
+            Column("weight", "double", whole, declared=False),
+        ]
+        columns = [Column("id", "integer", IDS), Column("day", "date", DAYS), *widening]
+        table = Table(columns + random_columns(rng, 1000), partition_by="day", cluster_by=["kind"])
+        self.versions = {}
+        self.publish(self.load(table, DAYS, *table.load_options()), table, "FROM batch")
+
+    @property
+    def current(self):
+        return self.versions[max(self.versions)]
+
+    def kept(self):
+        return sorted(self.versions)[-KEPT_VERSIONS:]
+
+    def load(self, table, loaded_days, *options):
+        batch = with_pool(table, "day", loaded_days)
+        batch.write(self.path, self.rng, self.rng.sample(IDS, self.rng.randint(300, 1000)))
+        Oracle(self.database, "batch", table).create(self.path)
+        return self.server.cli.json("load", "t", self.path, *options)
+
+    def publish(self, change, table, sql):
+        relation = f"v{change['version']}"
+        self.database.execute(f"CREATE TABLE {relation} AS {sql}")
+        assert change["records"] == len(self.database.table(relation))
+        self.versions[change["version"]] = Oracle(self.database, relation, table)
+
+    def merge(self, table, identity, *options):
+        change = self.load(table, self.rng.sample(DAYS, self.rng.randint(1, 3)), *options)
+        before = self.current.relation
+        survivors = self.database.sql(f"FROM {before} ANTI JOIN batch USING ({identity})")
+        assert change["added"] == len(self.database.table("batch"))
+        assert change["removed"] == len(self.database.table(before)) - len(survivors)
+        self.publish(change, table, f"{survivors.sql_query()} UNION ALL BY NAME FROM batch")
+
+    def upsert(self, table=None):
+        self.merge(table or self.current.table, "day, id", "--append")
+
+    def replace_days(self):
+        self.merge(self.current.table, "day", "--force")
+
+    def widen_to_decimal(self):
+        prices = numbers(self.rng, 50, self.rng.randint(1, 4), 20)
+        self.upsert(with_pool(self.current.table, "price", prices))
+
+    def widen_to_double(self):
+        weights = [repr(self.rng.uniform(-500, 500)) for _ in range(50)]
+        self.upsert(with_pool(self.current.table, "weight", weights))
+
+    def add_column(self):
+        table = self.current.table
+        column = random_column(self.rng, f"late_{len(self.versions)}", "text", 20)
+        self.upsert(replace(table, columns=[*table.columns, replace(column, presence=0.7)]))
+
+    def held_day(self, oracle):
+        held = self.database.sql(f"SELECT DISTINCT day FROM {oracle.relation} ORDER BY day")
+        return str(self.rng.choice(held.fetchall())[0])
+
+    def drop_day(self):
+        day, before = self.held_day(self.current), self.current
+        change = self.server.cli.json("drop", "t", "--partition", day)
+        self.publish(change, before.table, f"FROM {before.relation} WHERE day != '{day}'")
+
+    def undo_an_upsert(self):
+        before = self.current
+        self.upsert()
+        self.publish(self.server.cli.json("rollback", "t"), before.table, f"FROM {before.relation}")
+
+    def roll_back(self):
+        self.upsert()
+        version = self.rng.choice(self.kept()[:-1])
+        past = self.versions[version]
+        change = self.server.cli.json("rollback", "t", "--to", version)
+        self.publish(change, past.table, f"FROM {past.relation}")
+
+    def roll_back_a_day(self):
+        before = max(self.versions)
+        self.upsert()
+        past, now = self.versions[before], self.current
+        day = self.held_day(Oracle(self.database, "batch", now.table))
+        change = self.server.cli.json("rollback", "t", "--to", before, "--partition", day)
+        others = f"FROM {now.relation} WHERE day != '{day}'"
+        self.publish(
+            change, now.table, f"{others} UNION ALL FROM {past.relation} WHERE day = '{day}'"
+        )
+
+    def verify(self, n_queries, as_of=None):
+        oracle = self.versions[as_of] if as_of else self.current
+        for _ in range(n_queries):
+            query = random_query(self.rng, oracle.table)
+            request = {**query.request("t"), "as_of": as_of}
+            check(request, self.server.query(**request), oracle.answer(query))
+
+
+def with_pool(table, name, pool):
+    columns = [replace(c, pool=pool) if c.name == name else c for c in table.columns]
+    return replace(table, columns=columns)
+
+
+@pytest.mark.parametrize("shards", [1, 7])
+def test_every_kept_version_agrees_with_duckdb(serve, seed, tmp_path, shards):
+    rng = Random(f"changes {shards} {seed}")
+    server = serve("--shards", shards)
+    with Oracle.connect() as database:
+        model = Model(rng, server, database, tmp_path)
+        steps = [model.upsert, model.upsert, model.replace_days, model.replace_days, model.drop_day]
+        steps += [model.widen_to_decimal, model.widen_to_double, model.add_column]
+        steps += [model.undo_an_upsert, model.roll_back, model.roll_back_a_day]
+        for step in rng.sample(steps, len(steps)):
+            print(step.__name__)
+            step()
+            model.verify(10)
+            model.verify(3, as_of=rng.choice(model.kept()))
+
+        server.stop()
+        model.server = serve()
+        for version in model.kept():
+            model.verify(3, as_of=version)
