@@ -4,7 +4,7 @@
 
 #include "server/http/ps-http-connections.h"
 #include "server/http/ps-http-routes.h"
-#include "server/http/ps-listen.h"
+#include "server/net/ps-listen.h"
 
 enum {
   MIN_WORKERS = 8, /* more than the cores, so that a small query need not wait its turn */

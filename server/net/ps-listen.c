@@ -1,4 +1,4 @@
-#include "server/http/ps-listen.h"
+#include "server/net/ps-listen.h"
 
 #include <errno.h>
 #include <netdb.h>

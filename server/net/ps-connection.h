@@ -1,0 +1,28 @@
+/* A client's socket, with what has been read from it and what is still to be sent. It never blocks.
+ * While a reply is unsent no further request is read, so a slow reader holds one reply at most.
+ * Threads: one at a time. */
+#pragma once
+#include "server/net/ps-exchange.h"
+
+typedef struct PsConnection PsConnection;
+
+typedef enum {
+  PS_CONNECTION_IDLE,     /* between requests: wait until it is readable */
+  PS_CONNECTION_READING,  /* inside a request: likewise */
+  PS_CONNECTION_WRITING,  /* wait until it is writable */
+  PS_CONNECTION_DRAINING, /* the last reply is sent: wait for the client to close */
+  PS_CONNECTION_ENDED,
+} PsConnectionState;
+
+/* Takes over @socket, which is non-blocking. */
+PsConnection *ps_connection_new(int socket);
+void ps_connection_free(PsConnection *connection);
+
+/* Sends, reads and answers until the socket would block or other connections deserve a turn. */
+PsConnectionState ps_connection_serve(PsConnection *connection, const PsResponder *responder);
+
+/* Only sends. Returns: PS_CONNECTION_WRITING while there is more to send. */
+PsConnectionState ps_connection_flush(PsConnection *connection);
+
+/* The bytes in its buffers. */
+gsize ps_connection_held_bytes(const PsConnection *connection);

@@ -1,0 +1,103 @@
+#include "server/net/ps-exchange.h"
+
+#include <libsoup/soup.h>
+
+static void refuse(const PsResponder *responder, PsWalk walk, const guint8 *message, gsize length,
+                   GString *out) {
+  g_autofree char *reason = NULL;
+  if (walk == PS_WALK_TOO_LARGE)
+    reason = g_strdup_printf("a message can have %zu bytes; send less in each call",
+                             responder->max_message_bytes);
+  else if (walk == PS_WALK_TOO_DEEP)
+    reason = g_strdup_printf("a message can be nested %d levels deep", PS_WIRE_MAX_DEPTH);
+  else
+    reason = g_strdup("the message is malformed; check the client's transport and protocol");
+  ps_dispatch_refusal(responder->codec, message, length, reason, out);
+}
+
+/* Answers a message whose length the transport gave. Returns FALSE if it was not just that long. */
+static gboolean answer_enclosed(PsWalker *walker, const PsResponder *responder,
+                                const guint8 *message, gsize length, GString *out) {
+  PsWalk walk = ps_walker_walk(walker, message, length, responder->max_message_bytes);
+  if (walk != PS_WALK_COMPLETE || walker->offset != length) {
+    refuse(responder, walk, message, length, out);
+    return FALSE;
+  }
+  ps_dispatch(responder->dispatcher, responder->codec, message, length, out);
+  return TRUE;
+}
+
+static PsExchangeOutcome advance_unframed(PsWalker *walker, const PsResponder *responder,
+                                          const guint8 *bytes, gsize length, gsize *n_used,
+                                          GString *out) {
+  PsWalk walk = ps_walker_walk(walker, bytes, length, responder->max_message_bytes);
+  if (walk == PS_WALK_INCOMPLETE) return PS_EXCHANGE_INCOMPLETE;
+  if (walk != PS_WALK_COMPLETE) {
+    refuse(responder, walk, bytes, length, out);
+    return PS_EXCHANGE_LAST;
+  }
+  *n_used = walker->offset;
+  ps_dispatch(responder->dispatcher, responder->codec, bytes, walker->offset, out);
+  return PS_EXCHANGE_ANSWERED;
+}
+
+static PsExchangeOutcome advance_framed(PsWalker *walker, const PsResponder *responder,
+                                        const guint8 *bytes, gsize length, gsize *n_used,
+                                        GString *out) {
+  PsCursor cursor = {bytes, length, 0};
+  gsize size = ps_cursor_big_endian(&cursor);
+  if (ps_cursor_overran(&cursor)) return PS_EXCHANGE_INCOMPLETE;
+  if (size == 0) return PS_EXCHANGE_LAST;
+  const guint8 *message = bytes + PS_WIRE_FRAME_PREFIX_BYTES;
+  gsize n_arrived = length - PS_WIRE_FRAME_PREFIX_BYTES;
+  if (n_arrived == 0) return PS_EXCHANGE_INCOMPLETE;
+  if (!ps_wire_is_known(message[0])) return PS_EXCHANGE_LAST; /* no language to refuse it in */
+
+  gboolean is_answered = FALSE;
+  if (size > responder->max_message_bytes)
+    refuse(responder, PS_WALK_TOO_LARGE, message, n_arrived, out);
+  else if (n_arrived < size)
+    return PS_EXCHANGE_INCOMPLETE;
+  else
+    is_answered = answer_enclosed(walker, responder, message, size, out);
+  ps_frame_message(out);
+  *n_used = PS_WIRE_FRAME_PREFIX_BYTES + size;
+  return is_answered ? PS_EXCHANGE_ANSWERED : PS_EXCHANGE_LAST;
+}
+
+static PsExchangeOutcome advance_http(PsExchange *exchange, const PsResponder *responder,
+                                      guint8 *bytes, gsize length, gsize *n_used, GString *out) {
+  PsHttpPost *post = &exchange->post;
+  if (!ps_http_post_read(post, bytes, length, responder->max_message_bytes, out))
+    return PS_EXCHANGE_LAST;
+  if (post->stage != PS_POST_COMPLETE) return PS_EXCHANGE_INCOMPLETE;
+  g_string_truncate(out, 0); /* nobody is waiting for a "100 Continue" now */
+  const guint8 *message = bytes + post->body_start;
+  if (post->body_length == 0 || !ps_wire_is_known(message[0])) {
+    ps_http_post_refuse(SOUP_STATUS_BAD_REQUEST,
+                        "the body is not a binary or compact Thrift message; JSON goes to the "
+                        "HTTP port",
+                        out);
+    return PS_EXCHANGE_LAST;
+  }
+  gboolean keep_alive =
+      answer_enclosed(&exchange->walker, responder, message, post->body_length, out) &&
+      post->keep_alive;
+  ps_http_post_wrap_reply(out, keep_alive);
+  *n_used = post->offset;
+  return keep_alive ? PS_EXCHANGE_ANSWERED : PS_EXCHANGE_LAST;
+}
+
+PsExchangeOutcome ps_exchange_advance(PsExchange *exchange, const PsResponder *responder,
+                                      guint8 *bytes, gsize length, gsize *n_used, GString *out) {
+  if (length == 0) return PS_EXCHANGE_INCOMPLETE;
+  PsExchangeOutcome outcome;
+  if (ps_wire_is_known(bytes[0]))
+    outcome = advance_unframed(&exchange->walker, responder, bytes, length, n_used, out);
+  else if (g_ascii_isupper(bytes[0]))
+    outcome = advance_http(exchange, responder, bytes, length, n_used, out);
+  else
+    outcome = advance_framed(&exchange->walker, responder, bytes, length, n_used, out);
+  if (outcome == PS_EXCHANGE_ANSWERED) *exchange = (PsExchange){0};
+  return outcome;
+}

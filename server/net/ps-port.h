@@ -1,0 +1,39 @@
+/* Serves one Thrift service on one TCP port, in every transport and protocol.
+ *
+ * There is no thread that reads and hands calls over. Every worker waits on the same epoll set, in
+ * which each connection is armed for one event. The worker that is woken owns that connection until
+ * it arms it again, and reads, runs and answers the call itself: four system calls in all. A long
+ * call occupies only its own worker, and a connection that is waiting occupies none.
+ *
+ * Threads: it runs on threads of its own, which call the dispatcher's methods concurrently. */
+#pragma once
+#include "thrift/runtime/ps-dispatch.h"
+
+typedef struct PsPort PsPort;
+
+typedef struct {
+  guint n_workers;                   /* calls that can run at once; more wait their turn */
+  guint max_connections;             /* further ones are closed at once */
+  gsize max_message_bytes;           /* below 1 GiB */
+  guint max_list_items, max_structs; /* in a message */
+  /* Once other connections hold this much of unfinished requests and unread replies, one that comes
+   * to hold more than a little is closed. */
+  gsize max_held_bytes;
+  /* A connection is closed after this long without progress inside a request or a reply. */
+  guint stall_timeout_ms;
+  guint stop_timeout_ms; /* for clients to read their last replies */
+} PsPortLimits;
+
+/* Raises the process's limit on open files as far as it may. Returns: that limit. */
+guint ps_raise_open_file_limit(void);
+
+/* Copies @dispatcher and @limits. @host, @number and errors are as for ps_listen().
+ * Returns: (transfer full): the port, already accepting connections, or NULL. */
+PsPort *ps_port_open(const char *host, guint16 number, const PsDispatcher *dispatcher,
+                     const PsPortLimits *limits, GError **error);
+
+guint16 ps_port_number(const PsPort *port);
+
+/* Stops accepting, waits for running calls, sends their replies, and frees @port. */
+void ps_port_close(PsPort *port);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsPort, ps_port_close)

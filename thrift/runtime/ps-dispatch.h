@@ -1,0 +1,41 @@
+/* Answers one whole message from a table of methods, in place of the generated processor.
+ * Threads: any, each with a codec of its own. */
+#pragma once
+#include "thrift/runtime/ps-codec.h"
+
+enum { PS_RESULT_FIELD = 0 }; /* of a method's result struct; its exceptions follow */
+
+typedef struct {
+  gpointer context; /* the dispatcher's */
+  PsCodec *codec;
+  PsWriter writer; /* inside the result struct */
+} PsCall;
+
+typedef struct {
+  const char *name;
+  GType (*arguments_type)(void);
+  /* Writes the result's field, unless the method is void. It may take things out of @arguments.
+   * What it wrote before failing is discarded. */
+  gboolean (*run)(PsCall *call, gpointer arguments, GError **error);
+} PsMethod;
+
+typedef struct {
+  const char *service;     /* its name, for messages */
+  const PsMethod *methods; /* searched in order, up to one without a name */
+  /* Writes the declared exception that stands for a method's @error. */
+  void (*write_failure)(PsCall *call, const GError *error);
+  gpointer context;
+} PsDispatcher;
+
+/* Appends the reply to @out. @message has passed the walker; if it still cannot be decoded, or
+ * names no method, the reply is an application exception. */
+void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, const guint8 *message,
+                 gsize length, GString *out);
+
+/* Appends an application exception for a message that will not be read, of which @length bytes, at
+ * least one, have arrived. */
+void ps_dispatch_refusal(PsCodec *codec, const guint8 *message, gsize length, const char *reason,
+                         GString *out);
+
+/* Writes the generated struct @object (transfer full) as field @id of the result. */
+void ps_call_write_struct(PsCall *call, gint16 id, gpointer object);
