@@ -136,6 +136,7 @@ static gboolean run_drop(PsInvocation *invocation, GError **error) {
 const PsCommand ps_command_tables = {
     .name = "tables",
     .summary = "List the tables",
+    .details = "Example:\n  promsel tables --server localhost",
     .run = run_tables,
 };
 
@@ -143,6 +144,9 @@ const PsCommand ps_command_describe = {
     .name = "describe",
     .operands = "TABLE",
     .summary = "Show a table's columns, size and partitions",
+    .details =
+        "In JSON it also lists each partition.\n\n"
+        "Example:\n  promsel describe sales --format json",
     .min_operands = 1,
     .max_operands = 1,
     .run = run_describe,
@@ -152,6 +156,9 @@ const PsCommand ps_command_history = {
     .name = "history",
     .operands = "TABLE",
     .summary = "List the versions of a table that are still kept",
+    .details =
+        "--as-of reads any of them, and `promsel rollback` restores one.\n\n"
+        "Example:\n  promsel history sales",
     .min_operands = 1,
     .max_operands = 1,
     .run = run_history,
@@ -161,7 +168,9 @@ const PsCommand ps_command_rollback = {
     .name = "rollback",
     .operands = "TABLE",
     .summary = "Restore an earlier version of a table or partition",
-    .details = "A rollback is itself a new version. `promsel history TABLE` lists the versions.",
+    .details =
+        "A rollback is itself a new version. `promsel history TABLE` lists the versions.\n\n"
+        "Example:\n  promsel rollback sales --to 6 --partition 2025-11-14",
     .min_operands = 1,
     .max_operands = 1,
     .run = run_rollback,
@@ -171,7 +180,9 @@ const PsCommand ps_command_drop = {
     .name = "drop",
     .operands = "TABLE",
     .summary = "Remove a table or one of its partitions",
-    .details = "`promsel rollback` brings back a partition. A table is gone for good.",
+    .details =
+        "`promsel rollback` brings back a partition. A table is gone for good.\n\n"
+        "Example:\n  promsel drop sales --partition 2025-11-14",
     .min_operands = 1,
     .max_operands = 1,
     .run = run_drop,

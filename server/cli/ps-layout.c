@@ -152,6 +152,6 @@ void ps_layout_csv(const PsRows *rows, guint flags, FILE *stream) {
         g_string_append(text, cell->str);
     }
     /* Readers skip blank lines, so a row of one missing value has to say so. */
-    write_line(text, text->len == 0 ? "NULL\r\n" : "\r\n", stream);
+    write_line(text, text->len == 0 ? "NULL\n" : "\n", stream);
   }
 }

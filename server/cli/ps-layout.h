@@ -16,5 +16,6 @@ typedef enum {
   PS_CSV_FOR_TERMINAL = 1 << 1,   /* cells as ps_layout_append_visible() spells them */
 } PsCsvFlags;
 
-/* RFC 4180, with a header. A missing value is an empty cell, and empty text is "". */
+/* RFC 4180, with a header, but LF line ends. A missing value is an empty cell, and empty text is
+ * "". */
 void ps_layout_csv(const PsRows *rows, guint flags, FILE *stream);

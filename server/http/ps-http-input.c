@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <glib-unix.h>
-#include <libsoup/soup.h>
 #include <sys/socket.h>
 
 #include "storage/value/ps-error.h"
@@ -39,6 +38,8 @@ PsHttpInput *ps_http_input_new(int fd, GByteArray *ahead, GDestroyNotify on_clos
   input->deadline_us = g_get_monotonic_time() + PS_HTTP_PATIENCE_S * G_TIME_SPAN_SECOND;
   input->on_close = on_close;
   input->data = data;
+  /* Thrift and TLS clients would otherwise wait for an answer, as libsoup waits for a line end. */
+  if (!g_ascii_isalpha(ahead->data[0])) ps_http_input_refuse(input, 0, ps_http_malformed_error());
   return input;
 }
 
@@ -81,11 +82,26 @@ static void refuse_as_too_late(PsHttpInput *input) {
                                    PS_HTTP_PATIENCE_S));
 }
 
-void ps_http_input_begin_body(PsHttpInput *input, goffset length) {
+GError *ps_http_malformed_error(void) {
+  return g_error_new(PS_ERROR, PS_ERROR_INVALID_ARGUMENT,
+                     "this is not a well-formed HTTP/1.1 request; check that the URL is "
+                     "percent-encoded, and that Thrift clients use the Thrift port");
+}
+
+void ps_http_input_begin_body(PsHttpInput *input, SoupMessageHeaders *headers) {
+  gboolean chunked = soup_message_headers_get_encoding(headers) == SOUP_ENCODING_CHUNKED;
   input->in_body = TRUE;
-  input->by_lines = length < 0;
+  input->by_lines = chunked;
   input->allowance = PS_HTTP_MAX_BODY_BYTES;
-  if (length > PS_HTTP_MAX_BODY_BYTES) refuse_as_too_long(input);
+
+  /* libsoup takes a negative length, or one of two, where a proxy might take the other. */
+  const char *declared = soup_message_headers_get_list(headers, "Content-Length");
+  guint64 length = 0;
+  if (declared == NULL) return;
+  if (chunked || !g_ascii_string_to_unsigned(declared, 10, 0, G_MAXUINT64, &length, NULL))
+    ps_http_input_refuse(input, 0, ps_http_malformed_error());
+  else if (length > PS_HTTP_MAX_BODY_BYTES)
+    refuse_as_too_long(input);
 }
 
 static gssize read_nonblocking(GPollableInputStream *stream, void *buffer, gsize count,

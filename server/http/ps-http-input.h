@@ -2,7 +2,7 @@
  * the connection, and fails once the request is too long or too late.
  * Threads: the HTTP thread. */
 #pragma once
-#include <gio/gio.h>
+#include <libsoup/soup.h>
 
 enum {
   PS_HTTP_MAX_HEAD_BYTES = 64 << 10,
@@ -12,17 +12,21 @@ enum {
 
 G_DECLARE_FINAL_TYPE(PsHttpInput, ps_http_input, PS, HTTP_INPUT, GInputStream)
 
-/* Reads the non-blocking socket @fd. @ahead holds what was received and not yet read, before and
- * after. Both are borrowed until the stream is closed, which calls @on_close with @data. */
+/* Reads the non-blocking socket @fd. @ahead holds what was received and not yet read: at first, a
+ * byte or more. Both are borrowed until the stream is closed, which calls @on_close with @data. */
 PsHttpInput *ps_http_input_new(int fd, GByteArray *ahead, GDestroyNotify on_close, gpointer data);
 
 /* Appends what the socket @fd has to @ahead. Returns: FALSE if no more will ever come. */
 gboolean ps_http_receive(int fd, GByteArray *ahead);
 
-/* Marks the end of the head. @length is the body's, or -1 if it comes in chunks. */
-void ps_http_input_begin_body(PsHttpInput *input, goffset length);
+/* Marks the end of the head, whose @headers may be reason enough for a refusal. */
+void ps_http_input_begin_body(PsHttpInput *input, SoupMessageHeaders *headers);
 
-/* Makes every later read fail. Takes @error, which is what the client should be told. */
+/* Returns: (transfer full): what to tell a client that does not speak proper HTTP. */
+GError *ps_http_malformed_error(void);
+
+/* Makes every later read fail. Takes @error, which the client should be told with @status, or
+ * with the usual status for its code if that is 0. */
 void ps_http_input_refuse(PsHttpInput *input, guint status, GError *error);
 
 /* Returns: (transfer none): why the request was refused, with its @status; or NULL. */

@@ -70,9 +70,7 @@ static void on_headers(SoupServerMessage *message, Exchange *exchange) {
   SoupMessageHeaders *headers = soup_server_message_get_request_headers(message);
   soup_message_headers_remove(headers, "Range"); /* libsoup would send that slice of the JSON */
   soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
-  gboolean chunked = soup_message_headers_get_encoding(headers) == SOUP_ENCODING_CHUNKED;
-  ps_http_input_begin_body(exchange->input,
-                           chunked ? -1 : soup_message_headers_get_content_length(headers));
+  ps_http_input_begin_body(exchange->input, headers);
 
   /* A client that expects "100 Continue" hears of a refusal from libsoup, and sends no body. */
   guint status = 0;
@@ -165,10 +163,7 @@ static void on_request(PsHttpConnection *connection, GIOStream *stream, gpointer
 static gpointer run(gpointer data) {
   PsHttpServer *server = data;
   g_main_context_push_thread_default(server->context);
-  g_autoptr(GError) error =
-      g_error_new(PS_ERROR, PS_ERROR_INVALID_ARGUMENT,
-                  "this is not a well-formed HTTP/1.1 request; check that the URL is "
-                  "percent-encoded, and that Thrift clients use the Thrift port");
+  g_autoptr(GError) error = ps_http_malformed_error();
   server->malformed = ps_http_reply_for_error(0, error);
   server->malformed.status = SOUP_STATUS_NONE;
   server->nowhere = g_inet_socket_address_new_from_string("0.0.0.0", 0);
