@@ -7,6 +7,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
+# -O3, because decoding and most kernels are plain loops that rely on the vectorizer.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O3 -g")
 
 set(PROMSEL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(PROMSEL_SANITIZE)

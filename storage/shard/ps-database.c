@@ -1,0 +1,234 @@
+#include "storage/shard/ps-database.h"
+
+#include <rocksdb/c.h>
+#include <string.h>
+
+enum {
+  MAX_FAMILIES = 4,
+  BLOCK_BYTES = 8 * 1024,
+  ZSTD_LEVEL = 1,
+  ZSTD_WINDOW_BITS = -14, /* RocksDB's default, which it passes only to zlib */
+  WARN_LOG_LEVEL = 2,
+  MAX_UNCOMPACTED_FILES = 16,
+};
+
+struct PsDatabase {
+  rocksdb_t *rocks;
+  rocksdb_readoptions_t *read_options;
+  /* RocksDB's "default" family comes first, whether or not the caller uses it. */
+  rocksdb_column_family_handle_t *handles[MAX_FAMILIES], **families;
+  int n_handles;
+  char *path;
+};
+
+/* Takes over @message, which RocksDB leaves NULL on success. */
+static gboolean check(char *message, const char *verb, const char *path, GError **error) {
+  if (message == NULL) return TRUE;
+  if (g_str_has_prefix(message, "Corruption"))
+    ps_set_error(error, PS_ERROR_CORRUPT, "cannot %s %s: %s; restore it or load the data again",
+                 verb, path, message);
+  else
+    ps_set_error(error, PS_ERROR_IO, "cannot %s %s: %s", verb, path, message);
+  rocksdb_free(message);
+  return FALSE;
+}
+
+static rocksdb_options_t *options_new(void) {
+  rocksdb_options_t *options = rocksdb_options_create();
+  rocksdb_options_set_compression(options, rocksdb_zstd_compression);
+  rocksdb_options_set_compression_options(options, ZSTD_WINDOW_BITS, ZSTD_LEVEL, 0, 0);
+  rocksdb_options_set_disable_auto_compactions(options, 1);
+  rocksdb_options_set_skip_stats_update_on_db_open(options, 1);
+  rocksdb_options_set_max_file_opening_threads(options, 1);
+  rocksdb_options_set_info_log_level(options, WARN_LOG_LEVEL);
+  rocksdb_options_set_keep_log_file_num(options, 2);
+  rocksdb_options_set_stats_dump_period_sec(options, 0);
+
+  /* PsCache holds decoded values, so a block cache would only hold them twice. */
+  rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
+  rocksdb_block_based_options_set_no_block_cache(table, 1);
+  rocksdb_block_based_options_set_block_size(table, BLOCK_BYTES);
+  rocksdb_options_set_block_based_table_factory(options, table);
+  rocksdb_block_based_options_destroy(table);
+  return options;
+}
+
+PsDatabase *ps_database_open(const char *path, const PsDatabaseOptions *options, GError **error) {
+  rocksdb_options_t *rocks_options = options_new();
+  rocksdb_options_set_create_if_missing(rocks_options, (unsigned char)options->create);
+  rocksdb_options_set_create_missing_column_families(rocks_options, (unsigned char)options->create);
+  rocksdb_options_set_max_open_files(rocks_options,
+                                     options->read_only ? -1 : options->max_open_files);
+
+  g_autofree PsDatabase *database = g_new0(PsDatabase, 1);
+  const char *names[MAX_FAMILIES] = {"default"};
+  const rocksdb_options_t *each[MAX_FAMILIES] = {rocks_options};
+  int n_names = 1;
+  for (; options->families[n_names - 1] != NULL; n_names++) {
+    names[n_names] = options->families[n_names - 1];
+    each[n_names] = rocks_options;
+  }
+  char *message = NULL;
+  database->rocks =
+      options->read_only
+          ? rocksdb_open_for_read_only_column_families(rocks_options, path, n_names, names, each,
+                                                       database->handles, 0, &message)
+          : rocksdb_open_column_families(rocks_options, path, n_names, names, each,
+                                         database->handles, &message);
+  rocksdb_options_destroy(rocks_options);
+  if (!check(message, "open", path, error)) return NULL;
+
+  database->n_handles = n_names;
+  database->families = database->handles + 1;
+  database->read_options = rocksdb_readoptions_create();
+  database->path = g_strdup(path);
+  return g_steal_pointer(&database);
+}
+
+void ps_database_close(PsDatabase *database) {
+  for (int i = 0; i < database->n_handles; i++)
+    rocksdb_column_family_handle_destroy(database->handles[i]);
+  rocksdb_close(database->rocks);
+  rocksdb_readoptions_destroy(database->read_options);
+  g_free(database->path);
+  g_free(database);
+}
+
+gboolean ps_database_get(PsDatabase *database, guint family, const GString *key, GBytes **value,
+                         GError **error) {
+  char *message = NULL;
+  rocksdb_pinnableslice_t *slice =
+      rocksdb_get_pinned_cf(database->rocks, database->read_options, database->families[family],
+                            key->str, key->len, &message);
+  *value = NULL;
+  if (slice != NULL) {
+    size_t n_bytes;
+    const char *bytes = rocksdb_pinnableslice_value(slice, &n_bytes);
+    *value = g_bytes_new_with_free_func(bytes, n_bytes,
+                                        (GDestroyNotify)rocksdb_pinnableslice_destroy, slice);
+  }
+  return check(message, "read", database->path, error);
+}
+
+GPtrArray *ps_database_list(PsDatabase *database, guint family, const char *prefix,
+                            GError **error) {
+  g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+  rocksdb_iterator_t *iterator = rocksdb_create_iterator_cf(database->rocks, database->read_options,
+                                                            database->families[family]);
+  gsize prefix_bytes = strlen(prefix);
+  for (rocksdb_iter_seek(iterator, prefix, prefix_bytes); rocksdb_iter_valid(iterator);
+       rocksdb_iter_next(iterator)) {
+    size_t key_bytes;
+    const char *key = rocksdb_iter_key(iterator, &key_bytes);
+    if (key_bytes < prefix_bytes || memcmp(key, prefix, prefix_bytes) != 0) break;
+    g_ptr_array_add(keys, g_strndup(key, key_bytes));
+  }
+  char *message = NULL;
+  rocksdb_iter_get_error(iterator, &message);
+  rocksdb_iter_destroy(iterator);
+  return check(message, "read", database->path, error) ? g_steal_pointer(&keys) : NULL;
+}
+
+/* Flushing and compacting here, never in the background, means that files change only while the
+ * caller keeps other processes from opening them. The log already has the write, so a failure here
+ * loses nothing and is left for the next write to report. */
+static void settle(PsDatabase *database, rocksdb_column_family_handle_t *family) {
+  char *message = NULL;
+  rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+  rocksdb_flushoptions_set_wait(options, 1);
+  rocksdb_flush_cf(database->rocks, options, family, &message);
+  rocksdb_flushoptions_destroy(options);
+  rocksdb_free(message);
+
+  char *n_files = rocksdb_property_value_cf(database->rocks, family, "rocksdb.num-files-at-level0");
+  if (n_files != NULL && g_ascii_strtoull(n_files, NULL, 10) >= MAX_UNCOMPACTED_FILES)
+    rocksdb_compact_range_cf(database->rocks, family, NULL, 0, NULL, 0);
+  rocksdb_free(n_files);
+}
+
+gboolean ps_database_write(PsDatabase *database, guint family, const PsWrite *writes,
+                           gsize n_writes, GError **error) {
+  rocksdb_column_family_handle_t *handle = database->families[family];
+  rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+  for (const PsWrite *write = writes; write < writes + n_writes; write++) {
+    if (write->value == NULL)
+      rocksdb_writebatch_delete_cf(batch, handle, write->key, strlen(write->key));
+    else
+      rocksdb_writebatch_put_cf(batch, handle, write->key, strlen(write->key),
+                                g_bytes_get_data(write->value, NULL),
+                                g_bytes_get_size(write->value));
+  }
+  char *message = NULL;
+  rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
+  rocksdb_writeoptions_set_sync(options, 1);
+  rocksdb_write(database->rocks, options, batch, &message);
+  rocksdb_writeoptions_destroy(options);
+  rocksdb_writebatch_destroy(batch);
+  if (!check(message, "write to", database->path, error)) return FALSE;
+  settle(database, handle);
+  return TRUE;
+}
+
+gboolean ps_database_ingest(PsDatabase *database, guint family, const char *path, GError **error) {
+  char *message = NULL;
+  rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
+  rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
+  rocksdb_ingest_external_file_cf(database->rocks, database->families[family], &path, 1, options,
+                                  &message);
+  rocksdb_ingestexternalfileoptions_destroy(options);
+  return check(message, "add a file to", database->path, error);
+}
+
+gboolean ps_database_remove_files(PsDatabase *database, guint family, const GString *first,
+                                  const GString *last, GError **error) {
+  char *message = NULL;
+  rocksdb_delete_file_in_range_cf(database->rocks, database->families[family], first->str,
+                                  first->len, last->str, last->len, &message);
+  return check(message, "remove files from", database->path, error);
+}
+
+void ps_database_for_each_file(PsDatabase *database, PsFileFunc func, gpointer data) {
+  const rocksdb_livefiles_t *files = rocksdb_livefiles(database->rocks);
+  for (int i = 0; i < rocksdb_livefiles_count(files); i++) {
+    size_t key_bytes;
+    const char *first_key = rocksdb_livefiles_smallestkey(files, i, &key_bytes);
+    func(first_key, key_bytes, rocksdb_livefiles_size(files, i), data);
+  }
+  rocksdb_livefiles_destroy(files);
+}
+
+struct PsSstWriter {
+  rocksdb_sstfilewriter_t *rocks;
+  char *path;
+  char *failure;
+};
+
+PsSstWriter *ps_sst_writer_new(const char *path) {
+  PsSstWriter *writer = g_new0(PsSstWriter, 1);
+  rocksdb_envoptions_t *environment = rocksdb_envoptions_create();
+  rocksdb_options_t *options = options_new();
+  writer->rocks = rocksdb_sstfilewriter_create(environment, options);
+  writer->path = g_strdup(path);
+  rocksdb_options_destroy(options);
+  rocksdb_envoptions_destroy(environment);
+  rocksdb_sstfilewriter_open(writer->rocks, path, &writer->failure);
+  return writer;
+}
+
+void ps_sst_writer_put(PsSstWriter *writer, const GString *key, const GString *value) {
+  if (writer->failure == NULL)
+    rocksdb_sstfilewriter_put(writer->rocks, key->str, key->len, value->str, value->len,
+                              &writer->failure);
+}
+
+gboolean ps_sst_writer_finish(PsSstWriter *writer, GError **error) {
+  if (writer->failure == NULL) rocksdb_sstfilewriter_finish(writer->rocks, &writer->failure);
+  return check(g_steal_pointer(&writer->failure), "write", writer->path, error);
+}
+
+void ps_sst_writer_free(PsSstWriter *writer) {
+  rocksdb_sstfilewriter_destroy(writer->rocks);
+  rocksdb_free(writer->failure);
+  g_free(writer->path);
+  g_free(writer);
+}

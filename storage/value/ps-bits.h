@@ -1,0 +1,35 @@
+/* Bitmaps as arrays of 64-bit words, lowest bit first. Threads: plain data. */
+#pragma once
+#include <glib.h>
+
+static inline gsize ps_bits_n_words(gsize n_bits) {
+  return (n_bits + 63) / 64;
+}
+
+static inline gboolean ps_bits_get(const guint64 *bits, gsize index) {
+  return (gboolean)(bits[index / 64] >> index % 64 & 1);
+}
+
+static inline void ps_bits_set(guint64 *bits, gsize index) {
+  bits[index / 64] |= (guint64)1 << index % 64;
+}
+
+/* The first index in [@from, @to) whose position is at least @sought, in ascending @positions. */
+static inline guint32 ps_positions_seek(const guint32 *positions, guint32 from, guint32 to,
+                                        guint32 sought) {
+  for (guint32 step = 1; step <= to - from; step *= 4) {
+    if (positions[from + step - 1] >= sought) {
+      to = from + step - 1;
+      break;
+    }
+    from += step;
+  }
+  while (from < to) {
+    guint32 middle = from + (to - from) / 2;
+    if (positions[middle] >= sought)
+      to = middle;
+    else
+      from = middle + 1;
+  }
+  return from;
+}
