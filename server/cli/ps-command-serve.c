@@ -164,20 +164,21 @@ static void daemon_stop(Daemon *daemon) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_stop)
 
+/* Names the options to change: a port that is taken is not the address's fault. */
+static gboolean fail_to_listen(Option port, GError **error) {
+  gboolean is_taken = g_error_matches(*error, PS_ERROR, PS_ERROR_UNAVAILABLE);
+  g_prefix_error(error, "%s--%s: ", is_taken ? "" : "--listen or ", known[port].name);
+  return FALSE;
+}
+
 static gboolean daemon_start(Daemon *daemon, const Settings *settings, GError **error) {
   const char *host = settings->host;
   daemon->coordinator = ps_coordinator_open(&settings->coordinator, error);
   if (daemon->coordinator == NULL) return FALSE;
   daemon->thrift = ps_thrift_server_start(daemon->coordinator, host, settings->thrift_port, error);
-  if (daemon->thrift == NULL) {
-    g_prefix_error(error, "--thrift-port: ");
-    return FALSE;
-  }
+  if (daemon->thrift == NULL) return fail_to_listen(THRIFT_PORT, error);
   daemon->http = ps_http_server_start(daemon->coordinator, host, settings->http_port, error);
-  if (daemon->http == NULL) {
-    g_prefix_error(error, "--http-port: ");
-    return FALSE;
-  }
+  if (daemon->http == NULL) return fail_to_listen(HTTP_PORT, error);
   g_autofree char *shown =
       strchr(host, ':') != NULL ? g_strdup_printf("[%s]", host) : g_strdup(host);
   ps_print_message("ready thrift=%s:%u http=%s:%u", shown, ps_thrift_server_port(daemon->thrift),

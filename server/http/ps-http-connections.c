@@ -6,10 +6,11 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "server/http/ps-http-reply.h"
+#include "server/net/ps-port.h"
+#include "server/net/ps-socket.h"
 #include "storage/value/ps-error.h"
 
 enum {
@@ -142,10 +143,6 @@ static gboolean on_events(int epoll, G_GNUC_UNUSED GIOCondition condition,
   return G_SOURCE_CONTINUE;
 }
 
-static void set_option(int fd, int level, int name, int value) {
-  (void)setsockopt(fd, level, name, &value, sizeof value);
-}
-
 static void admit(PsHttpConnections *connections, int fd) {
   if (g_hash_table_size(connections->open) >= connections->max_open) {
     g_autoptr(GError) error = g_error_new(
@@ -156,9 +153,10 @@ static void admit(PsHttpConnections *connections, int fd) {
     close(fd);
     return;
   }
-  set_option(fd, IPPROTO_TCP, TCP_NODELAY, TRUE);
-  set_option(fd, SOL_SOCKET, SO_KEEPALIVE, TRUE);
-  set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, PS_HTTP_PATIENCE_S * 1000);
+  ps_socket_tune(fd);
+  /* The kernel then drops a client that stops taking its reply. */
+  int patience_ms = PS_HTTP_PATIENCE_S * 1000;
+  (void)setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms, sizeof patience_ms);
   PsHttpConnection *connection = g_new(PsHttpConnection, 1);
   *connection = (PsHttpConnection){.owner = connections, .fd = fd};
   g_hash_table_add(connections->open, connection);
@@ -198,8 +196,7 @@ static gboolean start_accepting(gpointer data) {
 PsHttpConnections *ps_http_connections_new(int listener, GMainContext *context,
                                            PsHttpRequestFunc *on_request, gpointer data,
                                            GError **error) {
-  struct rlimit files;
-  int epoll = getrlimit(RLIMIT_NOFILE, &files) == 0 ? epoll_create1(EPOLL_CLOEXEC) : -1;
+  int epoll = epoll_create1(EPOLL_CLOEXEC);
   if (epoll < 0) {
     ps_set_error(error, PS_ERROR_IO, "cannot watch connections: %s", g_strerror(errno));
     close(listener);
@@ -213,7 +210,7 @@ PsHttpConnections *ps_http_connections_new(int listener, GMainContext *context,
       .polling =
           attach(context, g_unix_fd_source_new(epoll, G_IO_IN), G_SOURCE_FUNC(on_events), NULL),
       .open = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)connection_free, NULL),
-      .max_open = (guint)MIN(files.rlim_cur / 3, G_MAXINT), /* Thrift and the shards need theirs */
+      .max_open = ps_raise_open_file_limit() / 3, /* Thrift and the shards need theirs */
       .on_request = on_request,
       .data = data,
   };

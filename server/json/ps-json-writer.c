@@ -65,8 +65,8 @@ void ps_json_text(PsJsonWriter *writer, const char *text) {
     check(yajl_gen_null(writer->generator));
     return;
   }
-  g_autofree char *repaired = NULL;
-  if (!g_utf8_validate(text, -1, NULL)) text = repaired = g_utf8_make_valid(text, -1);
+  g_autofree char *repaired = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+  if (repaired != NULL) text = repaired;
   check(yajl_gen_string(writer->generator, (const guchar *)text, strlen(text)));
 }
 
