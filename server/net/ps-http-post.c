@@ -156,7 +156,8 @@ gboolean ps_http_post_read(PsHttpPost *post, guint8 *bytes, gsize length, gsize 
       [PS_POST_CHUNKS] = read_chunk,
       [PS_POST_TRAILER] = skip_trailer_line,
   };
-  Reader reader = {post, (char *)bytes, length, max_body_bytes, out};
+  char *text = (char *)bytes;
+  Reader reader = {post, text, length, max_body_bytes, out};
   Progress progress = ADVANCED;
   while (progress == ADVANCED && post->stage != PS_POST_COMPLETE)
     progress = stages[post->stage](&reader);
