@@ -1,0 +1,75 @@
+#include "server/load/ps-cell.h"
+
+gboolean ps_is_one_of(const char *text, const char *words) {
+  gsize length = strlen(text);
+  for (const char *word = words; *word != '\0';) {
+    const char *end = strchrnul(word, ' ');
+    if ((gsize)(end - word) == length && g_ascii_strncasecmp(word, text, length) == 0) return TRUE;
+    word = end + (*end == ' ');
+  }
+  return FALSE;
+}
+
+gboolean ps_is_placeholder(const char *text) {
+  if (*text == '\0' || *text == '-') return *text == '\0' || text[1] == '\0';
+  return (*text == 'n' || *text == 'N' || *text == '#') &&
+         ps_is_one_of(text, "na n/a n.a. #n/a nan nat null none");
+}
+
+void ps_reading_set_date_format(PsReading *reading, const char *format) {
+  if (format == NULL) return;
+  reading->has_serial_dates = ps_is_one_of(format, "serial");
+  reading->date_pattern = strchr(format, '%') != NULL ? format : NULL;
+  reading->is_day_first = ps_is_one_of(format, "dmy") || g_str_has_prefix(format, "%d") ||
+                          g_str_has_prefix(format, "%e");
+  reading->knows_order = reading->is_day_first || ps_is_one_of(format, "mdy") ||
+                         g_str_has_prefix(format, "%m") || g_str_has_prefix(format, "%D");
+}
+
+static gboolean convert_boolean(const char *text, gint64 *ordinal) {
+  *ordinal = ps_is_one_of(text, "true t yes y 1");
+  return *ordinal || ps_is_one_of(text, "false f no n 0");
+}
+
+static gboolean read_number(const char *cell, const PsReading *reading, PsNumber *number) {
+  char mark = (char)(*cell == PS_CELL_NUMBER ? '.' : reading->decimal_mark);
+  return ps_number_parse(ps_cell_text(cell), mark, number) &&
+         (!number->is_padded || reading->allows_padding);
+}
+
+static gboolean read_moment(const char *cell, const PsReading *reading, PsMoment *moment) {
+  const char *text = ps_cell_text(cell);
+  PsNumber serial;
+  if (reading->has_serial_dates && read_number(cell, reading, &serial))
+    return ps_moment_from_serial(ps_number_to_double(&serial), moment);
+  if (reading->date_pattern != NULL && ps_moment_parse_pattern(text, reading->date_pattern, moment))
+    return TRUE;
+  if (ps_moment_parse(text, reading->is_day_first, moment))
+    return reading->knows_order || !moment->needs_order;
+  return reading->date_pattern == NULL && ps_moment_parse_compact(text, moment);
+}
+
+static gboolean convert_moment(const char *cell, const PsReading *reading, gint64 *ordinal) {
+  PsMoment moment;
+  if (!read_moment(cell, reading, &moment)) return FALSE;
+  if (reading->type.kind == PS_TIMESTAMP) {
+    *ordinal = ps_iso_time_to_instant(&moment.time, reading->zone);
+    return TRUE;
+  }
+  *ordinal = moment.time.wall / G_TIME_SPAN_DAY;
+  return moment.time.wall % G_TIME_SPAN_DAY == 0;
+}
+
+PsCellOutcome ps_cell_convert(const char *cell, const PsReading *reading, gint64 *ordinal) {
+  if (ps_is_placeholder(ps_cell_text(cell))) return PS_CELL_MISSING;
+  PsNumber number;
+  gboolean fits;
+  if (ps_type_is_number(reading->type))
+    fits = read_number(cell, reading, &number) &&
+           ps_number_to_ordinal(&number, reading->type, ordinal);
+  else if (reading->type.kind == PS_BOOLEAN)
+    fits = convert_boolean(ps_cell_text(cell), ordinal);
+  else
+    fits = convert_moment(cell, reading, ordinal);
+  return fits ? PS_CELL_VALUE : PS_CELL_UNFIT;
+}

@@ -1,0 +1,53 @@
+/* A cell is one value of the input, kept as text until its column's type is known: a byte that
+ * says how it was written, then its normalised text. Threads: any. */
+#pragma once
+#include "server/load/ps-moment.h"
+#include "server/load/ps-number.h"
+
+typedef enum {
+  PS_CELL_BARE = 'b',   /* a CSV field, which may be anything */
+  PS_CELL_STRING = 's', /* a JSON string: never taken for a number or a boolean */
+  PS_CELL_NUMBER = 'n', /* a JSON number: its decimal mark is the point */
+} PsCellKind;
+
+static inline const char *ps_cell_text(const char *cell) {
+  return cell + 1;
+}
+
+/* How the cells of one column become values. It borrows its pattern and zone. */
+typedef struct {
+  PsType type;
+  char decimal_mark;
+  gboolean allows_padding;            /* 007 is 7 */
+  gboolean knows_order, is_day_first; /* of 03/04/2025 */
+  gboolean has_serial_dates;
+  const char *date_pattern; /* nullable; tried before the common spellings */
+  GTimeZone *zone;
+} PsReading;
+
+/* Applies a FORMAT of --date-format, which may be NULL or empty. */
+void ps_reading_set_date_format(PsReading *reading, const char *format);
+
+typedef enum { PS_CELL_VALUE, PS_CELL_MISSING, PS_CELL_UNFIT } PsCellOutcome;
+
+/* Converts @cell to @reading's type, which is not text. */
+PsCellOutcome ps_cell_convert(const char *cell, const PsReading *reading, gint64 *ordinal);
+
+/* Whether @text, such as NA, stands for a missing value in any column but one of text. */
+gboolean ps_is_placeholder(const char *text);
+
+/* Whether @text is one of the space-separated @words, whatever the case of its ASCII letters. */
+gboolean ps_is_one_of(const char *text, const char *words);
+
+/* Whether every byte is ASCII and none is NUL. */
+static inline gboolean ps_is_plain_ascii(const char *text, gsize length) {
+  const guint64 ones = G_MAXUINT64 / 0xFF;
+  guint64 bits = 0, word;
+  gsize i = 0;
+  for (; i + sizeof word <= length; i += sizeof word) {
+    memcpy(&word, text + i, sizeof word);
+    bits |= word | (word - ones); /* only a NUL borrows */
+  }
+  for (; i < length; i++) bits |= (guchar)text[i] | (guchar)(text[i] - 1);
+  return (bits & ones << 7) == 0;
+}

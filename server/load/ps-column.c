@@ -1,0 +1,135 @@
+#include "server/load/ps-column.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { FIRST_CAPACITY = 8 };
+
+void ps_column_builder_clear(PsColumnBuilder *builder) {
+  g_free(builder->records);
+  g_free(builder->codes);
+  g_free(builder->ordinals);
+  g_free(builder->entries);
+  g_free(builder->bytes);
+  g_free(builder->slots);
+  g_free(builder->cells);
+}
+
+static void grow_dictionary(PsColumnBuilder *builder) {
+  builder->cells_capacity = MAX(FIRST_CAPACITY, builder->cells_capacity * 2);
+  builder->entries = g_renew(PsDictionaryEntry, builder->entries, builder->cells_capacity);
+  if (builder->keeps_repeats) return;
+  /* A small table stays sparse, since each collision is a mispredicted branch. */
+  guint32 n_slots = builder->cells_capacity * (builder->cells_capacity <= 256 ? 8 : 2);
+  g_free(builder->slots);
+  builder->slots = g_new0(guint32, n_slots);
+  builder->slot_mask = n_slots - 1;
+  for (guint32 code = 0; code < builder->n_cells; code++) {
+    guint32 slot = builder->entries[code].hash & builder->slot_mask;
+    while (builder->slots[slot] != 0) slot = (slot + 1) & builder->slot_mask;
+    builder->slots[slot] = code + 1;
+  }
+}
+
+static guint32 append_cell(PsColumnBuilder *builder, char kind, const char *text, guint32 length,
+                           guint32 hash) {
+  gsize offset = builder->n_bytes;
+  builder->n_bytes += length + 2;
+  if (builder->n_bytes > builder->bytes_capacity) {
+    builder->bytes_capacity = builder->n_bytes * 2;
+    builder->bytes = g_realloc(builder->bytes, builder->bytes_capacity);
+  }
+  char *cell = builder->bytes + offset;
+  cell[0] = kind;
+  memcpy(cell + 1, text, length);
+  cell[length + 1] = '\0';
+  builder->entries[builder->n_cells] = (PsDictionaryEntry){(guint32)offset, length, hash};
+  return builder->n_cells++;
+}
+
+guint32 ps_column_builder_intern(PsColumnBuilder *builder, char kind, const char *text,
+                                 guint32 length) {
+  if (G_UNLIKELY(builder->n_cells == builder->cells_capacity)) grow_dictionary(builder);
+  if (builder->keeps_repeats) return append_cell(builder, kind, text, length, 0);
+
+  guint32 hash = (guint32)XXH3_64bits(text, length), slot = hash & builder->slot_mask;
+  for (; builder->slots[slot] != 0; slot = (slot + 1) & builder->slot_mask) {
+    guint32 code = builder->slots[slot] - 1;
+    const PsDictionaryEntry *entry = &builder->entries[code];
+    const char *cell = builder->bytes + entry->offset;
+    if (entry->hash == hash && entry->length == length && *cell == kind &&
+        memcmp(cell + 1, text, length) == 0)
+      return code;
+  }
+  builder->slots[slot] = builder->n_cells + 1;
+  return append_cell(builder, kind, text, length, hash);
+}
+
+static void spell_out_records(PsColumnBuilder *builder) {
+  if (builder->records != NULL) return;
+  builder->records = g_new(guint32, MAX(builder->capacity, 1));
+  for (guint32 i = 0; i < builder->n_values; i++) builder->records[i] = i;
+}
+
+/* Returns: the index of the first new value. */
+static guint32 add_values(PsColumnBuilder *builder, gboolean are_codes, guint32 first_record,
+                          const guint32 *records, guint32 n_more) {
+  guint32 first = builder->n_values;
+  if (first + n_more > builder->capacity) {
+    builder->capacity = MAX(FIRST_CAPACITY, (first + n_more) * 2);
+    if (are_codes)
+      builder->codes = g_renew(guint32, builder->codes, builder->capacity);
+    else
+      builder->ordinals = g_renew(gint64, builder->ordinals, builder->capacity);
+    if (builder->records != NULL)
+      builder->records = g_renew(guint32, builder->records, builder->capacity);
+  }
+  if (records != NULL || first_record != first) spell_out_records(builder);
+  for (guint32 i = 0; builder->records != NULL && i < n_more; i++)
+    builder->records[first + i] = first_record + (records != NULL ? records[i] : i);
+  builder->n_values += n_more;
+  return first;
+}
+
+guint32 *ps_column_builder_add_codes(PsColumnBuilder *builder, guint32 first_record,
+                                     const guint32 *records, guint32 n_more) {
+  guint32 first = add_values(builder, TRUE, first_record, records, n_more);
+  return builder->codes + first;
+}
+
+gint64 *ps_column_builder_add_ordinals(PsColumnBuilder *builder, guint32 first_record,
+                                       const guint32 *records, guint32 n_more) {
+  guint32 first = add_values(builder, FALSE, first_record, records, n_more);
+  return builder->ordinals + first;
+}
+
+gsize ps_column_builder_size(const PsColumnBuilder *builder) {
+  gsize value_bytes = (builder->ordinals != NULL ? sizeof(gint64) : sizeof(guint32)) +
+                      (builder->records != NULL ? sizeof(guint32) : 0);
+  gsize cell_bytes = sizeof(PsDictionaryEntry) + 2 * sizeof *builder->slots + sizeof(char *);
+  return builder->n_values * value_bytes + builder->n_cells * cell_bytes + builder->n_bytes;
+}
+
+void ps_column_builder_undo(PsColumnBuilder *builder, guint32 record) {
+  if (builder->records == NULL) {
+    builder->n_values = MIN(builder->n_values, record);
+    return;
+  }
+  while (builder->n_values > 0 && builder->records[builder->n_values - 1] == record)
+    builder->n_values--;
+}
+
+PsColumnValues ps_column_builder_finish(PsColumnBuilder *builder, guint32 column_id,
+                                        guint32 n_records) {
+  if (builder->n_values != n_records) spell_out_records(builder);
+  builder->cells = g_renew(const char *, builder->cells, builder->n_cells);
+  for (guint32 i = 0; i < builder->n_cells; i++)
+    builder->cells[i] = builder->bytes + builder->entries[i].offset;
+  return (PsColumnValues){.column_id = column_id,
+                          .n_values = builder->n_values,
+                          .records = builder->records,
+                          .ordinals = builder->ordinals,
+                          .codes = builder->codes,
+                          .texts = builder->cells,
+                          .n_texts = builder->n_cells};
+}

@@ -1,0 +1,350 @@
+#include "server/load/ps-infer.h"
+
+/* Stored with tables, so never renamed. */
+#define FOUND_POINT "found-decimal-point"
+#define FOUND_COMMA "found-decimal-comma"
+#define FOUND_DAY_FIRST "found-day-first"
+#define FOUND_MONTH_FIRST "found-month-first"
+#define FOUND_PADDING "found-leading-zeros"
+
+#define COUNT(source, trait) ps_evidence_count(&(source)->evidence, PS_TRAIT_##trait)
+#define SIGHTING(source, trait) (&(source)->evidence.sightings[PS_TRAIT_##trait])
+
+/* For printf(): sales.csv, line 7: column "price" has "1,5". */
+#define SEEN_FORMAT PS_PLACE_FORMAT ": column \"%s\" has %s"
+#define SEEN_ARGUMENTS(source, sighting) \
+  PS_PLACE_ARGUMENTS((sighting)->place), (source)->name, (sighting)->excerpt
+
+static const PsType text_type = {PS_TEXT, 0};
+
+static char *finding(const char *fact, const char *column) {
+  return g_strconcat(fact, "=", column, NULL);
+}
+
+gboolean ps_findings_have(GHashTable *findings, const char *fact, const char *column) {
+  g_autofree char *entry = finding(fact, column);
+  return g_hash_table_contains(findings, entry);
+}
+
+void ps_findings_set(GHashTable *findings, const char *fact, const char *column, gboolean holds) {
+  g_autofree char *entry = finding(fact, column);
+  if (holds)
+    g_hash_table_add(findings, g_steal_pointer(&entry));
+  else
+    g_hash_table_remove(findings, entry);
+}
+
+static gboolean is_all(const PsSource *source, PsTrait exception) {
+  return COUNT(source, VALUE) > 0 && ps_evidence_count(&source->evidence, exception) == 0;
+}
+
+static gboolean is_mostly(const PsSource *source, PsTrait exception) {
+  return COUNT(source, VALUE) > 0 &&
+         ps_evidence_count(&source->evidence, exception) * 2 <= COUNT(source, VALUE);
+}
+
+void ps_inference_observe(PsInference *inference, const PsSource *source) {
+  if (is_all(source, PS_TRAIT_NOT_NUMBER) && COUNT(source, STRING) == 0) {
+    inference->shows_point |= COUNT(source, POINT_ONLY) > 0 && COUNT(source, COMMA_ONLY) == 0;
+    inference->shows_comma |= COUNT(source, COMMA_ONLY) > 0 && COUNT(source, POINT_ONLY) == 0;
+  }
+  if (is_mostly(source, PS_TRAIT_NOT_MOMENT)) {
+    inference->shows_day_first |= COUNT(source, DAY_FIRST_ONLY) > 0;
+    inference->shows_month_first |= COUNT(source, MONTH_FIRST_ONLY) > 0;
+  }
+}
+
+/* Whether a word of @name, as in customer_id or CustomerID, is one of @words. */
+static gboolean has_word(const char *name, const char *words, gboolean must_be_last) {
+  g_autoptr(GString) word = g_string_new(NULL);
+  gboolean is_last_one = FALSE, is_any = FALSE;
+  for (const char *at = name;; at++) {
+    gboolean is_letter = g_ascii_isalpha(*at) || (guchar)*at >= 0x80;
+    if (word->len > 0 && (!is_letter || (g_ascii_isupper(*at) && g_ascii_islower(at[-1])))) {
+      is_any |= is_last_one = ps_is_one_of(word->str, words);
+      g_string_truncate(word, 0);
+    }
+    if (*at == '\0') return must_be_last ? is_last_one : is_any;
+    if (is_letter) g_string_append_c(word, *at);
+  }
+}
+
+static gboolean is_named_like_id(const char *name) {
+  return has_word(name, "id uid no nr num number code key zip zipcode postcode phone", TRUE) ||
+         has_word(name, "sku ean upc isbn", FALSE);
+}
+
+static const PsRange *range_of(const PsSource *source) {
+  return &source->evidence.ranges[source->reading.decimal_mark == ','];
+}
+
+static gboolean lies_within(const PsRange *range, gint64 least, gint64 most) {
+  PsInt128 unit = ps_power_of_ten(PS_MAX_SCALE);
+  return range->has_any && range->least >= least * unit && range->most <= most * unit;
+}
+
+gboolean ps_looks_like_measure(const PsSource *source) {
+  if (source->reading.type.kind != PS_INTEGER) return ps_type_is_number(source->reading.type);
+  if (has_word(source->name, "amount price cost total quantity qty count revenue", TRUE))
+    return TRUE;
+  return !is_named_like_id(source->name) && !has_word(source->name, "year", TRUE) &&
+         !lies_within(range_of(source), 1900, 2100);
+}
+
+static char given_mark(const PsInference *inference) {
+  const char *mark = ps_option_text(inference->context->options, PS_OPTION_DECIMAL_MARK);
+  return mark == NULL ? '\0' : ps_is_one_of(mark, "comma ,") ? ',' : '.';
+}
+
+static char found_mark(const PsInference *inference) {
+  return ps_findings_have(inference->findings, FOUND_COMMA, "")   ? ','
+         : ps_findings_have(inference->findings, FOUND_POINT, "") ? '.'
+                                                                  : '\0';
+}
+
+/* Returns: the mark for a column in which only numbers like 1,500 have one, or 0 if in doubt. */
+static char presumed_mark(const PsInference *inference, const PsSource *source) {
+  const PsSighting *sighting = SIGHTING(source, EITHER_MARK);
+  gboolean has_comma = strchr(sighting->excerpt, ',') != NULL;
+  char hint = inference->shows_point == inference->shows_comma ? found_mark(inference)
+              : inference->shows_comma                         ? ','
+                                                               : '.';
+  /* Where commas part the fields, a point is hardly ever a thousands mark. */
+  if (hint != 0) return hint == ',' && source->delimiter == ',' && !has_comma ? '\0' : hint;
+  if (source->delimiter == ',' && !has_comma) return '.';
+  if (source->delimiter == ';' || (has_comma && source->delimiter != ',')) return '\0';
+  ps_monitor_note(inference->context->monitor,
+                  SEEN_FORMAT ", read with %s; --decimal-mark comma reads it the other way",
+                  SEEN_ARGUMENTS(source, sighting),
+                  has_comma ? "a thousands comma" : "a decimal point");
+  return '.';
+}
+
+static gboolean choose_mark(PsInference *inference, PsSource *source, GError **error) {
+  guint64 n_points = COUNT(source, POINT_ONLY), n_commas = COUNT(source, COMMA_ONLY);
+  guint64 n_either = COUNT(source, EITHER_MARK);
+  char mark = given_mark(inference), found = found_mark(inference);
+  if (mark == 0 && n_points + n_commas > 0) {
+    mark = n_commas > n_points ? ',' : '.';
+    /* A few typing errors must not turn all the thousands into fractions. */
+    if (found != 0 && found != mark && n_either > MAX(n_points, n_commas)) mark = 0;
+    if (mark == ',' && found != ',' && source->delimiter != ';')
+      ps_monitor_note(inference->context->monitor,
+                      SEEN_FORMAT
+                      ", read with a decimal comma; if it is not a number, add --type "
+                      "'%s=text'",
+                      SEEN_ARGUMENTS(source, SIGHTING(source, COMMA_ONLY)), source->name);
+  } else if (mark == 0) {
+    mark = n_either > 0 ? presumed_mark(inference, source) : '.';
+  }
+  source->reading.decimal_mark = mark;
+  return mark != 0 ||
+         ps_fail(error, PS_ERROR_BAD_INPUT,
+                 SEEN_FORMAT
+                 ", which is ambiguous: its mark may part thousands or decimals; say "
+                 "which is the decimal mark with --decimal-mark point or --decimal-mark comma",
+                 SEEN_ARGUMENTS(source, SIGHTING(source, EITHER_MARK)));
+}
+
+void ps_inference_conclude(PsInference *inference) {
+  if (inference->shows_point == inference->shows_comma) return;
+  ps_findings_set(inference->findings, FOUND_POINT, "", inference->shows_point);
+  ps_findings_set(inference->findings, FOUND_COMMA, "", inference->shows_comma);
+}
+
+static gboolean fits_at_scale(const PsRange *range, int scale) {
+  if (range->needed_scale > scale || scale > PS_MAX_SCALE) return FALSE;
+  PsInt128 unit = ps_power_of_ten(PS_MAX_SCALE - scale);
+  return range->least / unit >= G_MININT64 && range->most / unit <= G_MAXINT64;
+}
+
+/* Returns: the narrowest type with at least @least_scale that changes no value, or else text. */
+static PsType number_type(const PsSource *source, int least_scale) {
+  const PsRange *range = range_of(source);
+  int needed = MAX(range->needed_scale, least_scale);
+  /* 12.0 is how programs write a whole number, and 12.00 how people write money. */
+  int written = needed == 0 && range->written_scale < 2 ? 0 : MAX(needed, range->written_scale);
+  int scale = fits_at_scale(range, written) ? written : needed;
+  if (fits_at_scale(range, scale)) return (PsType){scale > 0 ? PS_DECIMAL : PS_INTEGER, scale};
+  gboolean is_inexact_anyway = needed > PS_MAX_SCALE || COUNT(source, EXPONENT) > 0;
+  if (COUNT(source, BEYOND_DOUBLE) == 0 && (is_inexact_anyway || COUNT(source, MANY_DIGITS) == 0))
+    return (PsType){PS_DOUBLE, 0};
+  return text_type;
+}
+
+static void report_text(const PsInference *inference, const PsSource *source,
+                        const PsSighting *sighting, const char *why, const char *type) {
+  ps_monitor_note(inference->context->monitor,
+                  SEEN_FORMAT ", %s (%" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT
+                              " values), so the column is text; --type '%s=%s' overrides that",
+                  SEEN_ARGUMENTS(source, sighting), why, sighting->count, COUNT(source, VALUE),
+                  source->name, type);
+}
+
+static const char *number_type_name(const PsSource *source) {
+  return range_of(source)->needed_scale > 0 ? "decimal" : "integer";
+}
+
+/* Returns: whether something keeps a column of mostly numbers from having a number type. */
+static gboolean reports_obstacle(const PsInference *inference, const PsSource *source) {
+  char mark = given_mark(inference);
+  if (mark == 0) mark = COUNT(source, COMMA_ONLY) > COUNT(source, POINT_ONLY) ? ',' : '.';
+  const struct {
+    PsTrait trait;
+    const char *why;
+  } obstacles[] = {
+      {PS_TRAIT_NOT_NUMBER, "which is not a number"},
+      {PS_TRAIT_PADDED, "whose leading zero or plus a number would lose"},
+      {PS_TRAIT_STRING, "which is a JSON string"},
+      {mark == ',' ? PS_TRAIT_POINT_ONLY : PS_TRAIT_COMMA_ONLY, "which has the other decimal mark"},
+      {PS_TRAIT_OTHER_CURRENCY, "which is in another currency"},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(obstacles); i++) {
+    const PsSighting *sighting = &source->evidence.sightings[obstacles[i].trait];
+    if (sighting->count == 0) continue;
+    gboolean is_a_code =
+        obstacles[i].trait != PS_TRAIT_NOT_NUMBER && is_named_like_id(source->name);
+    if (!is_a_code)
+      report_text(inference, source, sighting, obstacles[i].why, number_type_name(source));
+    return TRUE;
+  }
+  return FALSE;
+}
+
+static gboolean infer_number(PsInference *inference, PsSource *source, GError **error) {
+  if (reports_obstacle(inference, source)) return TRUE;
+  if (!choose_mark(inference, source, error)) return FALSE;
+  source->reading.type = number_type(source, 0);
+  if (source->reading.type.kind == PS_TEXT)
+    ps_monitor_note(
+        inference->context->monitor,
+        SEEN_FORMAT ", and no number type holds all its values exactly, so it is text",
+        SEEN_ARGUMENTS(source, COUNT(source, MANY_DIGITS) > 0 ? SIGHTING(source, MANY_DIGITS)
+                                                              : SIGHTING(source, BEYOND_DOUBLE)));
+  enum { SERIAL_OF_1954 = 20000, SERIAL_OF_2119 = 80000 };
+  if (has_word(source->name, "date day time timestamp datum dt at", FALSE) &&
+      (!range_of(source)->has_any ||
+       lies_within(range_of(source), SERIAL_OF_1954, SERIAL_OF_2119)) &&
+      g_regex_match_simple("^\"[2-7]\\d{4}([.,]\\d+)?\"$", SIGHTING(source, VALUE)->excerpt, 0, 0))
+    ps_monitor_note(inference->context->monitor,
+                    SEEN_FORMAT
+                    ", read as a number; if it is a spreadsheet's serial date, add "
+                    "--date-format '%s=serial'",
+                    SEEN_ARGUMENTS(source, SIGHTING(source, VALUE)), source->name);
+  return TRUE;
+}
+
+static gboolean fit_number(PsInference *inference, PsSource *source, const char *name,
+                           PsConstraint constraint, GError **error) {
+  PsReading *reading = &source->reading;
+  if (!choose_mark(inference, source, error)) return FALSE;
+  if (constraint.is_declared && COUNT(source, PADDED) > 0)
+    ps_findings_set(inference->findings, FOUND_PADDING, name, TRUE);
+  reading->allows_padding = ps_findings_have(inference->findings, FOUND_PADDING, name);
+  if (!constraint.is_declared && COUNT(source, OTHER_CURRENCY) > 0)
+    return ps_fail(error, PS_ERROR_BAD_INPUT,
+                   SEEN_FORMAT
+                   " among amounts in another currency; convert it, or ignore the "
+                   "signs with --type '%s=%s'",
+                   SEEN_ARGUMENTS(source, SIGHTING(source, OTHER_CURRENCY)), source->name,
+                   ps_type_name(reading->type));
+
+  gboolean lacks_scale = reading->type.kind == PS_DECIMAL && reading->type.scale == 0;
+  if (lacks_scale) reading->type.scale = CLAMP(range_of(source)->written_scale, 1, PS_MAX_SCALE);
+  if (!constraint.may_widen || reading->type.kind == PS_DOUBLE ||
+      fits_at_scale(range_of(source), reading->type.scale))
+    return TRUE;
+  /* Where no type would do, the cells that do not fit are rejected one by one. */
+  PsType wider = number_type(source, reading->type.scale);
+  if (ps_type_widens_to(reading->type, wider) &&
+      !(constraint.is_declared && wider.kind == PS_DOUBLE))
+    reading->type = wider;
+  return TRUE;
+}
+
+static gboolean choose_order(PsInference *inference, PsSource *source, const char *name,
+                             GError **error) {
+  PsReading *reading = &source->reading;
+  if (reading->knows_order) return TRUE;
+  /* What the table found first stays, so that one mistyped date cannot swap all the others. */
+  gboolean is_day_first = ps_findings_have(inference->findings, FOUND_DAY_FIRST, name);
+  gboolean is_month_first = ps_findings_have(inference->findings, FOUND_MONTH_FIRST, name);
+  if (!is_day_first && !is_month_first) {
+    is_day_first = COUNT(source, DAY_FIRST_ONLY) > 0;
+    is_month_first = COUNT(source, MONTH_FIRST_ONLY) > 0;
+  }
+  if (is_day_first && is_month_first)
+    return ps_fail(error, PS_ERROR_BAD_INPUT,
+                   SEEN_FORMAT ", with the day first, but " PS_PLACE_FORMAT
+                               " has %s; say which is right with --date-format dmy or mdy",
+                   SEEN_ARGUMENTS(source, SIGHTING(source, DAY_FIRST_ONLY)),
+                   PS_PLACE_ARGUMENTS(SIGHTING(source, MONTH_FIRST_ONLY)->place),
+                   SIGHTING(source, MONTH_FIRST_ONLY)->excerpt);
+  if (!is_day_first && !is_month_first && COUNT(source, EITHER_ORDER) > 0) {
+    is_day_first = inference->shows_day_first;
+    is_month_first = inference->shows_month_first;
+    if (is_day_first == is_month_first)
+      return ps_fail(error, PS_ERROR_BAD_INPUT,
+                     SEEN_FORMAT
+                     ", which is ambiguous: the day or the month may come first; say "
+                     "which with --date-format dmy or mdy, or a pattern such as %%d/%%m/%%Y",
+                     SEEN_ARGUMENTS(source, SIGHTING(source, EITHER_ORDER)));
+  }
+  ps_findings_set(inference->findings, FOUND_DAY_FIRST, name, is_day_first);
+  ps_findings_set(inference->findings, FOUND_MONTH_FIRST, name, is_month_first);
+  reading->knows_order = TRUE;
+  reading->is_day_first = is_day_first;
+  return TRUE;
+}
+
+static gboolean fit_moment(PsInference *inference, PsSource *source, const char *name,
+                           GError **error) {
+  PsMonitor *monitor = inference->context->monitor;
+  if (!choose_order(inference, source, name, error)) return FALSE;
+  if (COUNT(source, SHORT_YEAR) > 0)
+    ps_monitor_note(monitor,
+                    SEEN_FORMAT "; its last two digits are read as a year from 1969 to 2068",
+                    SEEN_ARGUMENTS(source, SIGHTING(source, SHORT_YEAR)));
+  if (COUNT(source, NANOSECONDS) > 0)
+    ps_monitor_note(monitor, SEEN_FORMAT "; times are kept to the microsecond",
+                    SEEN_ARGUMENTS(source, SIGHTING(source, NANOSECONDS)));
+  return !source->reading.has_serial_dates || choose_mark(inference, source, error);
+}
+
+static gboolean is_declared_serial(const PsInference *inference, const PsSource *source) {
+  return source->reading.has_serial_dates &&
+         (ps_option_for_column(inference->context->options, PS_OPTION_DATE_FORMAT, source->name) !=
+              NULL ||
+          has_word(source->name, "date day timestamp datum dt", FALSE));
+}
+
+gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *name,
+                          PsConstraint constraint, GError **error) {
+  PsReading *reading = &source->reading;
+  *reading = (PsReading){.type = constraint.type, .decimal_mark = '.'};
+  ps_reading_set_date_format(reading, ps_date_format_of(inference->context->options, source->name));
+  if (ps_type_is_number(reading->type))
+    return fit_number(inference, source, name, constraint, error);
+  if (reading->type.kind == PS_DATE || reading->type.kind == PS_TIMESTAMP)
+    return fit_moment(inference, source, name, error);
+  if (reading->type.kind != PS_NULL) return TRUE;
+
+  gboolean is_serial = is_declared_serial(inference, source);
+  gboolean has_time =
+      COUNT(source, TIME) > 0 ||
+      (is_serial && (source->evidence.ranges[0].needed_scale > 0 || COUNT(source, COMMA_ONLY) > 0));
+  PsType moment_type = {has_time ? PS_TIMESTAMP : PS_DATE, 0};
+  /* One mistyped date must not make a partition of every distinct text. */
+  if (is_serial || (constraint.is_partition ? is_mostly : is_all)(source, PS_TRAIT_NOT_MOMENT)) {
+    reading->type = moment_type;
+    return fit_moment(inference, source, name, error);
+  }
+  reading->type = text_type;
+  if (is_mostly(source, PS_TRAIT_NOT_NUMBER)) return infer_number(inference, source, error);
+  if (is_mostly(source, PS_TRAIT_NOT_MOMENT))
+    report_text(inference, source, SIGHTING(source, NOT_MOMENT), "which is not a date",
+                ps_type_name(moment_type));
+  else if (is_all(source, PS_TRAIT_NOT_BOOLEAN) && COUNT(source, PLACEHOLDER) == 0)
+    reading->type.kind = PS_BOOLEAN;
+  return TRUE;
+}

@@ -1,0 +1,62 @@
+/* The first pass of a load: it parses every input, on all threads, and spills the cells as they
+ * were written, while it gathers the evidence from which their types are then chosen.
+ * Threads: filled by ps_intake_read(), then read-only but for what the schema's draft sets. */
+#pragma once
+#include "server/load/ps-evidence.h"
+#include "server/load/ps-monitor.h"
+#include "server/load/ps-rejects.h"
+#include "server/load/ps-spill.h"
+
+/* What every stage of a load works with. All is borrowed. */
+typedef struct {
+  const PsLoadOptions *options;
+  PsMonitor *monitor;
+  PsRejects *rejects;
+  const char *temp_folder;
+  guint n_threads;
+} PsLoadContext;
+
+/* A column of the input. */
+typedef struct {
+  char *name;
+  guint32 index; /* in the intake, and its id in a spilled chunk */
+  guint shape;   /* PsShape */
+  PsEvidence evidence;
+  char delimiter; /* of the first file in which it has a number like 1,500; 0 for JSON */
+  guint64 n_values, n_cells, n_cell_bytes; /* cells count once in each chunk */
+  /* Set by ps_draft_schema(). */
+  const PsColumn *column; /* NULL if it only holds pairs */
+  PsReading reading;
+} PsSource;
+
+/* The spilled records of one passage. */
+typedef struct {
+  PsPlace start;
+  guint64 first_record; /* counting the whole load's */
+  guint32 n_records;
+  PsExtent columns; /* see ps-piece.h */
+  PsExtent spans;   /* empty if record i is on line i, and no text is kept */
+  PsExtent text;    /* kept only if rows may be rejected */
+} PsChunk;
+
+typedef struct {
+  GPtrArray *sources; /* PsSource, in order of appearance */
+  GPtrArray *chunks;  /* PsChunk, in input order; none is empty */
+  guint64 n_records;  /* without those rejected so far */
+  gboolean has_json;
+  char *digest; /* of the content */
+  PsSpill *spill;
+} PsIntake;
+
+PsIntake *ps_intake_read(const PsLoadContext *context, const GPtrArray *inputs, GError **error);
+void ps_intake_free(PsIntake *intake);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsIntake, ps_intake_free)
+
+/* Returns: (transfer full): a span for each record of @chunk. */
+PsSpan *ps_intake_spans(const PsIntake *intake, const PsChunk *chunk, GError **error);
+
+/* Finds the load's record @nth in its file. */
+gboolean ps_intake_locate(const PsIntake *intake, guint64 nth, PsPlace *place, GError **error);
+
+/* Returns: the FORMAT that --date-format has for @column or for all, or NULL. */
+const char *ps_date_format_of(const PsLoadOptions *options, const char *column);

@@ -1,0 +1,23 @@
+/* Dates and times as people write them: 2025-03-04T13:05Z, 2025/3/4, 04.03.2025, Mar 4, 2025.
+ * Threads: any. */
+#pragma once
+#include "storage/value/ps-time.h"
+
+typedef struct {
+  PsIsoTime time;
+  gboolean needs_order;     /* it begins with two small numbers, as 03/04/2025 does */
+  gboolean has_short_year;  /* read as 1969 to 2068 */
+  gboolean has_nanoseconds; /* which were dropped */
+} PsMoment;
+
+/* Reads the common spellings. With points, as in 04.03.2025, the day always comes first. */
+gboolean ps_moment_parse(const char *text, gboolean is_day_first, PsMoment *moment);
+
+/* Reads @text by the strptime() @pattern. */
+gboolean ps_moment_parse_pattern(const char *text, const char *pattern, PsMoment *moment);
+
+/* Reads 20250304. */
+gboolean ps_moment_parse_compact(const char *text, PsMoment *moment);
+
+/* Reads a spreadsheet's count of days from 1899-12-30, to the nearest second. */
+gboolean ps_moment_from_serial(double days, PsMoment *moment);

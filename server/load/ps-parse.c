@@ -1,0 +1,125 @@
+#include "server/load/ps-parse.h"
+
+#include "server/load/ps-csv.h"
+#include "server/load/ps-jsonl.h"
+
+typedef struct {
+  const PsPassage *passage;
+  PsSheet *sheet;
+  PsJsonl *jsonl;
+  GString *unescaped;
+  guint n_names;
+  gsize header_length;
+  guint64 max_faults;
+  guint32 n_lines;
+} Parser;
+
+static PsSpan span_of(const Parser *parser, guint32 line, const char *start, const char *end) {
+  return (PsSpan){line, (guint32)(start - parser->passage->text->str), (guint32)(end - start)};
+}
+
+static gboolean is_blank(const char *at, const char *end) {
+  while (at < end && (g_ascii_isspace(*at) || *at == '\0')) at++;
+  return at == end;
+}
+
+static void parse_json_lines(Parser *parser, const char *at, const char *end) {
+  while (at < end && parser->sheet->faults->len <= parser->max_faults) {
+    const char *line_end = ps_line_end(at, end);
+    if (!is_blank(at, line_end)) {
+      ps_jsonl_read(parser->jsonl, NULL, at, (gsize)(line_end - at));
+      ps_sheet_end_record(parser->sheet, span_of(parser, parser->n_lines, at, line_end));
+    }
+    parser->n_lines += line_end < end;
+    at = ps_next_line(line_end, end);
+  }
+}
+
+static gboolean check_row(const Parser *parser, const PsCsv *csv) {
+  const PsDialect *dialect = parser->passage->dialect;
+  if (csv->has_broken_quote)
+    return ps_sheet_fail(parser->sheet,
+                         "the quote that opens field %u does not close at the field's end; close "
+                         "it, and double any quote inside",
+                         csv->n_fields);
+  gboolean is_too_wide = csv->n_fields > dialect->max_fields;
+  for (guint i = parser->n_names; i < csv->n_fields && !is_too_wide; i++)
+    is_too_wide = !is_blank(csv->fields[i].text, csv->fields[i].text + csv->fields[i].length);
+  if (is_too_wide || csv->n_fields < parser->n_names)
+    return ps_sheet_fail(parser->sheet, "the row has %u field%s for %u column%s; %s", csv->n_fields,
+                         csv->n_fields == 1 ? "" : "s", parser->n_names,
+                         parser->n_names == 1 ? "" : "s",
+                         is_too_wide ? "quote any value that holds the delimiter, or name the "
+                                       "right one with --delimiter"
+                                     : "complete it, or check that the file is whole");
+  if ((gsize)(csv->record_end - csv->record) == parser->header_length &&
+      memcmp(csv->record, dialect->header, parser->header_length) == 0)
+    return ps_sheet_fail(parser->sheet,
+                         "the header is repeated; name each file instead of joining them");
+  return TRUE;
+}
+
+static gboolean holds_json(const PsSheetColumn *column, const char *text, gsize length) {
+  if (length < 2) return FALSE;
+  if (column->shape & PS_SHAPE_PAIRS) return *text == '{';
+  return column->separator != NULL && *text == '[' && (text[1] == '"' || text[1] == ']');
+}
+
+static gboolean add_field(Parser *parser, PsSheetColumn *column, const PsField *field) {
+  const char *text = field->text;
+  gsize length = field->length;
+  if (G_UNLIKELY(field->has_doubled_quotes)) {
+    ps_field_unescape(field, parser->unescaped);
+    text = parser->unescaped->str;
+    length = parser->unescaped->len;
+  }
+  if (G_LIKELY(column->shape == PS_SHAPE_FIELD))
+    return ps_sheet_add_value(parser->sheet, column, PS_CELL_BARE, text, length, field->is_quoted);
+  if (holds_json(column, text, length)) return ps_jsonl_read(parser->jsonl, column, text, length);
+  return ps_sheet_add(parser->sheet, column, PS_CELL_BARE, text, length, field->is_quoted);
+}
+
+static void parse_table(Parser *parser, const char *start, const char *end) {
+  const PsDialect *dialect = parser->passage->dialect;
+  PsSheet *sheet = parser->sheet;
+  g_auto(PsCsv) csv;
+  ps_csv_init(&csv, start, (gsize)(end - start), dialect->delimiter, dialect->max_fields);
+  csv.n_lines = parser->n_lines;
+  for (guint32 line = csv.n_lines; sheet->faults->len <= parser->max_faults && ps_csv_next(&csv);
+       line = csv.n_lines) {
+    if (ps_csv_is_blank(&csv)) continue;
+    gboolean is_sound = check_row(parser, &csv);
+    for (guint i = 0; is_sound && i < parser->n_names; i++)
+      is_sound = add_field(parser, sheet->columns->pdata[i], &csv.fields[i]);
+    ps_sheet_end_record(sheet, span_of(parser, line, csv.record, csv.record_end));
+  }
+  parser->n_lines = csv.n_lines;
+}
+
+PsSheet *ps_parse_passage(const PsPassage *passage, const PsLoadOptions *options, guint32 *n_lines,
+                          GError **error) {
+  const PsDialect *dialect = passage->dialect;
+  g_autoptr(PsSheet) sheet = ps_sheet_new(options);
+  if (!ps_sheet_add_header(sheet, dialect->names, error) ||
+      !ps_sheet_set_constants(sheet, passage->input, error))
+    return NULL;
+
+  const char *text = passage->text->str, *start = text + passage->start;
+  const char *end = text + passage->text->len;
+  sheet->is_ascii = ps_is_plain_ascii(start, (gsize)(end - start));
+  g_autoptr(PsJsonl) jsonl = ps_jsonl_new(sheet);
+  g_autoptr(GString) unescaped = g_string_new(NULL);
+  Parser parser = {
+      .passage = passage,
+      .sheet = sheet,
+      .jsonl = jsonl,
+      .unescaped = unescaped,
+      .n_names = g_strv_length(dialect->names),
+      .header_length = dialect->header != NULL ? strlen(dialect->header) : 0,
+      .max_faults = ps_option_number(options, PS_OPTION_MAX_REJECTS, 0),
+      .n_lines = ps_count_line_ends(text, start),
+  };
+  (dialect->delimiter != 0 ? parse_table : parse_json_lines)(&parser, start, end);
+  *n_lines = parser.n_lines;
+  return g_steal_pointer(&sheet);
+}

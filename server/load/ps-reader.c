@@ -1,0 +1,228 @@
+#include "server/load/ps-reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "storage/shard/ps-files.h"
+#include "storage/value/ps-error.h"
+
+enum { BUFFER_BYTES = 1 << 17, MAGIC_BYTES = 16, POLL_MS = 100, GZIP_ONLY = 16 + MAX_WBITS };
+
+typedef struct {
+  char *at, *end; /* what is not yet used */
+  char bytes[BUFFER_BYTES];
+} Buffer;
+
+/* Each stage returns how many bytes it made, 0 at the end, or -1. */
+typedef gssize (*Stage)(PsReader *reader, char *out, gsize room, GError **error);
+
+struct PsReader {
+  int fd;
+  PsMonitor *monitor;
+  Stage unpack;
+  Buffer packed, unpacked;
+  z_stream gzip;
+  ZSTD_DStream *zstd;
+  gboolean is_mid_frame;
+  const char *encoding;
+  GIConv converter; /* NULL for UTF-8 */
+};
+
+static gssize read_file(PsReader *reader, char *out, gsize room, GError **error) {
+  while (ps_monitor_check(reader->monitor, error)) {
+    /* A silent pipe must not keep a signal from stopping the load. */
+    if (poll(&(struct pollfd){.fd = reader->fd, .events = POLLIN}, 1, POLL_MS) <= 0) continue;
+    gssize n_read = read(reader->fd, out, room);
+    if (n_read >= 0) {
+      ps_monitor_advance(reader->monitor, (guint64)n_read);
+      return n_read;
+    }
+    if (errno == EINTR || errno == EAGAIN) continue;
+    ps_fail_errno(error, "read", "it");
+    break;
+  }
+  return -1;
+}
+
+static gsize unused(const Buffer *buffer) {
+  return (gsize)(buffer->end - buffer->at);
+}
+
+/* Adds to @buffer's unused bytes. */
+static gssize refill(PsReader *reader, Buffer *buffer, Stage stage, GError **error) {
+  gsize n_kept = unused(buffer);
+  buffer->at = memmove(buffer->bytes, buffer->at, n_kept);
+  gssize n_added = stage(reader, buffer->bytes + n_kept, BUFFER_BYTES - n_kept, error);
+  buffer->end = buffer->bytes + n_kept + MAX(n_added, 0);
+  return n_added;
+}
+
+static gssize read_plain(PsReader *reader, char *out, gsize room, GError **error) {
+  gsize n_buffered = MIN(room, unused(&reader->packed));
+  if (n_buffered == 0) return read_file(reader, out, room, error);
+  memcpy(out, reader->packed.at, n_buffered);
+  reader->packed.at += n_buffered;
+  return (gssize)n_buffered;
+}
+
+static gssize fail_archive(const char *fault, GError **error) {
+  ps_set_error(error, PS_ERROR_BAD_INPUT, "the archive is damaged (%s); copy or export it again",
+               fault);
+  return -1;
+}
+
+static gssize inflate_some(PsReader *reader, char *out, gsize room, GError **error) {
+  z_stream *gzip = &reader->gzip;
+  gzip->next_in = (Bytef *)reader->packed.at;
+  gzip->avail_in = (uInt)unused(&reader->packed);
+  gzip->next_out = (Bytef *)out;
+  gzip->avail_out = (uInt)room;
+  int status = inflate(gzip, Z_NO_FLUSH);
+  if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+    return fail_archive(gzip->msg != NULL ? gzip->msg : zError(status), error);
+  reader->packed.at = (char *)gzip->next_in;
+  reader->is_mid_frame = status != Z_STREAM_END;
+  if (status == Z_STREAM_END) inflateReset(gzip); /* another member may follow */
+  return (gssize)(room - gzip->avail_out);
+}
+
+static gssize unzstd_some(PsReader *reader, void *out, gsize room, GError **error) {
+  ZSTD_inBuffer from = {reader->packed.at, unused(&reader->packed), 0};
+  ZSTD_outBuffer to = {out, room, 0};
+  gsize status = ZSTD_decompressStream(reader->zstd, &to, &from);
+  if (ZSTD_isError(status)) return fail_archive(ZSTD_getErrorName(status), error);
+  reader->packed.at += from.pos;
+  reader->is_mid_frame = status != 0;
+  return (gssize)to.pos;
+}
+
+static gssize read_archive(PsReader *reader, char *out, gsize room, GError **error) {
+  for (;;) {
+    if (unused(&reader->packed) == 0 && refill(reader, &reader->packed, read_file, error) < 0)
+      return -1;
+    gboolean is_at_end = unused(&reader->packed) == 0;
+    if (is_at_end && !reader->is_mid_frame) return 0;
+    gssize n_made = reader->zstd != NULL ? unzstd_some(reader, out, room, error)
+                                         : inflate_some(reader, out, room, error);
+    if (n_made != 0) return n_made;
+    if (is_at_end && reader->is_mid_frame) return fail_archive("it is truncated", error);
+  }
+}
+
+/* @room must hold any one character. */
+static gssize read_converted(PsReader *reader, char *out, gsize room, GError **error) {
+  for (;;) {
+    char *to = out;
+    gsize n_left = unused(&reader->unpacked), room_left = room;
+    gboolean is_invalid =
+        g_iconv(reader->converter, &reader->unpacked.at, &n_left, &to, &room_left) == (gsize)-1 &&
+        errno == EILSEQ;
+    if (to > out) return to - out;
+    gssize n_added = is_invalid ? 0 : refill(reader, &reader->unpacked, reader->unpack, error);
+    if (n_added > 0) continue;
+    if (n_added < 0 || n_left == 0) return n_added;
+    ps_set_error(error, PS_ERROR_BAD_INPUT,
+                 "these bytes are not %s; give the file's character set with --encoding",
+                 reader->encoding);
+    return -1;
+  }
+}
+
+gboolean ps_reader_fill(PsReader *reader, GString *out, gsize length, GError **error) {
+  enum { CHARACTER_BYTES = 16 };
+  Stage stage = reader->converter != NULL ? read_converted : reader->unpack;
+  gsize filled = out->len, room = length + (reader->converter != NULL ? CHARACTER_BYTES : 0);
+  g_string_set_size(out, MAX(filled, room));
+  gssize n_made = 1;
+  while (filled < length && (n_made = stage(reader, out->str + filled, room - filled, error)) > 0)
+    filled += (gsize)n_made;
+  g_string_truncate(out, filled);
+  return n_made >= 0;
+}
+
+static gboolean begins_with(const Buffer *buffer, const char *magic) {
+  return unused(buffer) >= strlen(magic) && memcmp(buffer->at, magic, strlen(magic)) == 0;
+}
+
+static gboolean refuse_foreign_format(const PsInput *input, const Buffer *start, GError **error) {
+  static const char to_csv[] = "save the sheet as CSV, or run: soffice --headless --convert-to csv";
+  static const struct {
+    const char *magic, *what, *remedy;
+  } formats[] = {
+      {"PK\3\4", "an Excel workbook (xlsx) or another zip archive", "unzip it, or %s FILE"},
+      {"\xD0\xCF\x11\xE0", "an Excel workbook (xls)", "%s FILE"},
+      {"PAR1\x15", "Parquet",
+       "convert it with: duckdb -c \"COPY (FROM read_parquet('FILE')) TO 'out.csv'\""},
+      {"BZh91AY", "compressed with bzip2", "pipe it in: bzcat FILE | promsel load TABLE -"},
+      {"\xFD\x37zXZ", "compressed with xz", "pipe it in: xzcat FILE | promsel load TABLE -"},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
+    gboolean is_named =
+        g_str_equal(formats[i].what, "Parquet") && g_str_has_suffix(input->path, ".parquet");
+    if (!is_named && !begins_with(start, formats[i].magic)) continue;
+    g_autoptr(GString) remedy = g_string_new(formats[i].remedy);
+    g_string_replace(remedy, "%s", to_csv, 1);
+    /* A name that would need quoting is left for the user to fill in. */
+    if (g_regex_match_simple("^[\\w./=][\\w./=-]*$", input->path, 0, 0))
+      g_string_replace(remedy, "FILE", input->path, 1);
+    return ps_fail(error, PS_ERROR_UNSUPPORTED, "%s is %s, which promsel does not read; %s",
+                   input->name, formats[i].what, remedy->str);
+  }
+  return TRUE;
+}
+
+static gboolean start_reading(PsReader *reader, const PsInput *input, GError **error) {
+  if (reader->fd < 0) return ps_fail_errno(error, "read", input->name);
+  gssize n_added = 1;
+  while (n_added > 0 && unused(&reader->packed) < MAGIC_BYTES)
+    n_added = refill(reader, &reader->packed, read_file, error);
+  if (n_added < 0 || !refuse_foreign_format(input, &reader->packed, error)) return FALSE;
+
+  reader->unpack = read_archive;
+  if (begins_with(&reader->packed, "\x28\xB5\x2F\xFD") ||
+      begins_with(&reader->packed, "\x50\x2A\x4D\x18"))
+    reader->zstd = ZSTD_createDStream();
+  else if (begins_with(&reader->packed, "\x1F\x8B"))
+    inflateInit2(&reader->gzip, GZIP_ONLY);
+  else if (unused(&reader->packed) < 2 &&
+           (g_str_has_suffix(input->path, ".gz") || g_str_has_suffix(input->path, ".zst")))
+    return ps_fail(error, PS_ERROR_BAD_INPUT, "%s is truncated; copy or export it again",
+                   input->name);
+  else
+    reader->unpack = read_plain;
+
+  if (reader->encoding == NULL) return TRUE;
+  GIConv converter = g_iconv_open("UTF-8", reader->encoding);
+  if ((gintptr)converter == -1)
+    return ps_fail(error, PS_ERROR_USAGE,
+                   "unknown encoding \"%s\"; `iconv -l` lists them, such as windows-1252 and GBK",
+                   reader->encoding);
+  reader->converter = converter;
+  return TRUE;
+}
+
+PsReader *ps_reader_open(const PsInput *input, const char *encoding, PsMonitor *monitor,
+                         GError **error) {
+  PsReader *reader = g_new0(PsReader, 1);
+  reader->monitor = monitor;
+  reader->encoding = encoding;
+  reader->packed.at = reader->packed.end = reader->packed.bytes;
+  reader->unpacked.at = reader->unpacked.end = reader->unpacked.bytes;
+  reader->fd =
+      g_str_equal(input->path, "-") ? dup(STDIN_FILENO) : open(input->path, O_RDONLY | O_CLOEXEC);
+  if (start_reading(reader, input, error)) return reader;
+  ps_reader_free(reader);
+  return NULL;
+}
+
+void ps_reader_free(PsReader *reader) {
+  if (reader->fd >= 0) close(reader->fd);
+  if (reader->converter != NULL) g_iconv_close(reader->converter);
+  inflateEnd(&reader->gzip);
+  ZSTD_freeDStream(reader->zstd);
+  g_free(reader);
+}

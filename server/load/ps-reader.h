@@ -1,0 +1,16 @@
+/* The bytes of one input, decompressed and as UTF-8. Compression is told by content, not by name.
+ * Threads: one at a time. */
+#pragma once
+#include "server/load/ps-inputs.h"
+#include "server/load/ps-monitor.h"
+
+typedef struct PsReader PsReader;
+
+/* @encoding is NULL for UTF-8, which is passed through unchecked. Bytes read advance @monitor. */
+PsReader *ps_reader_open(const PsInput *input, const char *encoding, PsMonitor *monitor,
+                         GError **error);
+void ps_reader_free(PsReader *reader);
+
+/* Appends to @out until it is @length long, or the input ends. On failure, @out holds all that
+ * came before the fault, and the message does not name the input. */
+gboolean ps_reader_fill(PsReader *reader, GString *out, gsize length, GError **error);

@@ -1,0 +1,29 @@
+/* The rows that a load sets aside, up to --max-rejects. Each becomes a line of JSON, with "file",
+ * "line", "reason" and "text", in a file that is created with the first. Threads: one at a time. */
+#pragma once
+#include <stdio.h>
+
+#include "server/load/ps-inputs.h"
+#include "server/load/ps-load-options.h"
+
+typedef struct {
+  guint64 limit, count;
+  char *first; /* its place and reason */
+  char *path;  /* NULL while there is no file */
+  /* Private. */
+  const char *table;
+  const PsLoadOptions *options;
+  FILE *file;
+} PsRejects;
+
+/* Borrows @table and @options. Refuses to write over one of @inputs. */
+gboolean ps_rejects_init(PsRejects *rejects, const char *table, const PsLoadOptions *options,
+                         const GPtrArray *inputs, GError **error);
+void ps_rejects_clear(PsRejects *rejects);
+
+/* Fails with @place and @reason if this row is one too many. */
+gboolean ps_rejects_add(PsRejects *rejects, PsPlace place, const char *reason, const char *text,
+                        gsize length, GError **error);
+
+/* Closes the file, making sure that it holds every row. */
+gboolean ps_rejects_finish(PsRejects *rejects, GError **error);

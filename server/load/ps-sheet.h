@@ -1,0 +1,87 @@
+/* The records of one passage, collected by column. A parser adds a record's cells one by one and
+ * then either keeps it or rejects it. The sheet trims and normalises cells, drops missing ones, and
+ * splits those that hold several values or pairs. Threads: one at a time. */
+#pragma once
+#include "server/load/ps-cell.h"
+#include "server/load/ps-column.h"
+#include "server/load/ps-inputs.h"
+#include "server/load/ps-load-options.h"
+
+/* What the shape of its cells has shown about a column. */
+typedef enum {
+  PS_SHAPE_FIELD = 1 << 0, /* named by a header or a record's own key, not only by pairs */
+  PS_SHAPE_MULTI = 1 << 1,
+  PS_SHAPE_PAIRS = 1 << 2,           /* its cells went to other columns */
+  PS_SHAPE_SPLIT = 1 << 3,           /* a cell had the separator of --multi, */
+  PS_SHAPE_OTHER_SEPARATOR = 1 << 4, /* or a comma or a semicolon */
+} PsShape;
+
+typedef struct {
+  PsColumnBuilder builder;
+  char *name;
+  guint shape;           /* PsShape */
+  const char *separator; /* NULL without --multi */
+  gboolean is_real;      /* FALSE if only rejected records have named it */
+  /* Private. Attempts count the records, rejected ones too. */
+  guint32 first_attempt;               /* to name it; 0 for a header or an option */
+  guint32 field_attempt, pair_attempt; /* the last to give it each way */
+} PsSheetColumn;
+
+/* Where a record is in its passage. Lines count from 0. */
+typedef struct {
+  guint32 line, offset, length;
+} PsSpan;
+
+typedef struct {
+  PsSpan span;
+  char *reason;
+} PsFault;
+
+typedef struct {
+  GPtrArray *columns; /* PsSheetColumn, in order of appearance */
+  guint32 n_records;
+  GArray *spans;  /* PsSpan, for each record */
+  GArray *faults; /* PsFault, for each rejected one */
+  /* The parser may set this if it knows that every cell is ASCII without NUL. */
+  gboolean is_ascii;
+  /* Private. */
+  const PsLoadOptions *options;
+  guint32 attempt;
+  char *fault;
+  GHashTable *by_name;
+  PsColumnBuilder spellings; /* names as written, */
+  GPtrArray *by_spelling;    /* and their columns */
+  GArray *constants;
+  GPtrArray *nulls;
+  guint n_default_nulls;
+  guint8 may_begin_null[256];
+} PsSheet;
+
+PsSheet *ps_sheet_new(const PsLoadOptions *options);
+void ps_sheet_free(PsSheet *sheet);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsSheet, ps_sheet_free)
+
+/* Makes @names the first columns, and fields of every record. */
+gboolean ps_sheet_add_header(PsSheet *sheet, char *const *names, GError **error);
+
+/* Has every record that lacks them take the values of --set and of @input's path. Call it once the
+ * header's columns are there. */
+gboolean ps_sheet_set_constants(PsSheet *sheet, const PsInput *input, GError **error);
+
+/* Each of the next four returns FALSE or NULL if the record is at fault. */
+
+/* Finds or adds the column that the current record gives, as a field or as one of some pairs. */
+PsSheetColumn *ps_sheet_column(PsSheet *sheet, const char *name, gsize length, gboolean is_pair);
+
+gboolean ps_sheet_add(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind, const char *text,
+                      gsize length, gboolean is_quoted);
+
+/* As ps_sheet_add(), for a cell that is one value whatever the options say. */
+gboolean ps_sheet_add_value(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind,
+                            const char *text, gsize length, gboolean is_quoted);
+
+/* Says what is wrong with the current record: the cause, then the remedy. */
+gboolean ps_sheet_fail(PsSheet *sheet, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Ends the current record, which is rejected if anything failed. */
+void ps_sheet_end_record(PsSheet *sheet, PsSpan span);
