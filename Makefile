@@ -32,7 +32,7 @@ format: lint-tools
 	scripts/lint.sh format $(BUILD) $(VENV)
 
 bench: programs bench-tools
-	$(VENV)/bin/python tests/bench/bench.py --build $(BUILD) $(ARGS)
+	PYTHONPATH=tests/e2e $(VENV)/bin/python tests/bench/bench.py --build $(BUILD) $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

@@ -2,3 +2,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(generate generate.c)
 target_link_libraries(generate PRIVATE PkgConfig::GLIB m)
+
+add_executable(client client.c)
+target_link_libraries(client PRIVATE ps_server)
+
+add_executable(read-column read-column.c)
+target_link_libraries(read-column PRIVATE PkgConfig::GLIB)
+target_compile_options(read-column PRIVATE -O3 -march=native -funroll-loops)

@@ -1,0 +1,75 @@
+"""Times promsel beside DuckDB and ClickHouse. docs/benchmarks.md gives the method."""
+
+import argparse
+import re
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import harness
+import report
+import workload
+from peers import N_THREADS
+from rig import Rig, say
+from sections import Sections
+
+SECTIONS = ["load", "warm", "busy", "cold", "shapes", "scale"]
+DOCS = harness.ROOT / "docs"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+
+    def add(name: str, default: object, text: str) -> None:
+        parser.add_argument(name, type=type(default), default=default, help=f"{text} ({default})")
+
+    def add_list(name: str, choices: Iterable[str], default: list[str]) -> None:
+        text = f"by default {', '.join(default)}"
+        parser.add_argument(name, nargs="+", choices=list(choices), default=default, help=text)
+
+    queries = list(workload.trades_queries(1))
+    add_list("--sections", SECTIONS, SECTIONS)
+    add_list("--queries", queries, queries)
+    add_list("--kernels", harness.KERNEL_FLAGS, ["avx512", "avx2"])
+    add("--records", 10_000_000, "the size of the trades table")
+    add("--large-records", 100_000_000, "its size in the section scale")
+    add("--budget", "1GiB", "the server's cache in the section scale")
+    add("--runs", 21, "timed runs of each query")
+    add("--seconds", 3.0, "the length of each timing in the section busy")
+    add("--build", Path("build"), "the folder that holds the helper programs")
+    add("--cache", Path("build/bench-cache"), "where tables are kept between runs")
+    parser.add_argument("--quick", action="store_true", help="only promsel's warm times, unchecked")
+    parser.add_argument("--docs", action="store_true", help="put the figures into docs/")
+    options = parser.parse_args()
+    if options.quick and options.docs:
+        parser.error("--quick checks no answer, so its figures cannot go into the docs")
+    if not any(map(harness.cpu_supports, options.kernels)):
+        parser.error("this processor runs none of those kernels; add --kernels portable")
+    return options
+
+
+def conditions(options: argparse.Namespace) -> str:
+    fields = dict(re.findall(r"(?m)^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
+    processor = f"{fields.get('model name')} (family {fields.get('cpu family')})"
+    engines = f"DuckDB {version('duckdb')}, ClickHouse {version('chdb-core')}"
+    return f"*{options.records:,} records; {N_THREADS} cores of an {processor}; {engines}.*\n"
+
+
+def main() -> None:
+    options = parse_options()
+    sections = Sections(Rig(options.build.resolve(), options.cache.resolve()), options)
+    for name in set(options.kernels) - set(sections.kernels):
+        say(f"this processor lacks {name}, so those kernels are not timed")
+    for name in ["quick"] if options.quick else [s for s in SECTIONS if s in options.sections]:
+        text = f"{getattr(sections, name)()}\n{conditions(options)}"
+        print(f"## {name}\n\n{text}", flush=True)
+        if options.docs:
+            report.fill_in(DOCS / "benchmarks.md", name, text)
+        if name == "warm" and sections.chart:
+            path = (DOCS if options.docs else options.build) / "benchmarks.svg"
+            path.write_text(sections.chart)
+            say(f"the chart is {path}")
+
+
+if __name__ == "__main__":
+    main()
