@@ -1,4 +1,5 @@
 /* promsel load: its arguments, its signals and its summary. server/load/ does the work. */
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -22,6 +23,13 @@ static void catch_signals(void) {
     if (sigaction(signals[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
       sigaction(signals[i], &action, NULL);
   }
+}
+
+/* A load allocates and frees the same few megabytes thousands of times. Handing them back to the
+ * kernel each time would cost a page fault for every page. */
+static void keep_freed_memory(void) {
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
 /* Leaves @service NULL for a dry run whose data directory is yet to be created. */
@@ -57,7 +65,7 @@ static void print_summary(const PsLoadTask *task, const PsLoadReport *report, gi
       line, "read %" G_GUINT64_FORMAT " row%s from %u file%s in %.1f s: %" G_GUINT64_FORMAT " %s",
       report->n_read, plural(report->n_read), task->inputs->len, plural(task->inputs->len),
       (double)elapsed_us / G_USEC_PER_SEC, report->n_loaded,
-      task->options->dry_run || report->change->unchanged ? "sound" : "loaded");
+      task->options->dry_run || report->change->unchanged ? "valid" : "loaded");
   if (report->n_partitions > 0)
     g_string_append_printf(line, " in %u partition%s", report->n_partitions,
                            plural(report->n_partitions));
@@ -144,6 +152,7 @@ static gboolean run(PsInvocation *invocation, GError **error) {
   if (!open_service(invocation, &options, &service, error)) return FALSE;
   monitor.draws_bar = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
   catch_signals();
+  keep_freed_memory();
   PsLoadTask task = {.table = invocation->operands[0],
                      .inputs = inputs,
                      .options = &options,

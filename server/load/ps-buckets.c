@@ -4,7 +4,7 @@
 #include "storage/segment/ps-key.h"
 
 /* Beyond its values, for each record and each distinct text; see ps-segment-writer.h. */
-enum { RECORD_OVERHEAD_BYTES = 88, TEXT_OVERHEAD_BYTES = 28 };
+enum { RECORD_OVERHEAD_BYTES = 88, TEXT_OVERHEAD_BYTES = 40 };
 /* Hashing fills buckets a little unevenly, and one that overflows makes a second, tiny segment. */
 #define PLANNED_FILL 0.98
 

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "server/load/ps-csv.h"
-#include "server/load/ps-reader.h"
+#include "server/load/ps-stream.h"
 
 enum { CHUNK_BYTES = 4 << 20, MAX_RECORD_BYTES = 32 << 20 };
 
@@ -12,7 +12,7 @@ struct PsChunker {
   const PsLoadOptions *options;
   PsMonitor *monitor;
   guint n_opened;
-  PsReader *reader; /* NULL between inputs */
+  PsStream *stream; /* NULL between inputs */
   GString *rest;    /* the start of a record that the last piece could not hold */
   gboolean has_failed;
   GPtrArray *dialects;
@@ -43,7 +43,7 @@ PsChunker *ps_chunker_new(const GPtrArray *inputs, const PsLoadOptions *options,
 }
 
 void ps_chunker_free(PsChunker *chunker) {
-  g_clear_pointer(&chunker->reader, ps_reader_free);
+  g_clear_pointer(&chunker->stream, ps_stream_free);
   g_string_free(chunker->rest, TRUE);
   g_ptr_array_unref(chunker->dialects);
   g_hash_table_unref(chunker->spellings);
@@ -60,20 +60,20 @@ static gboolean open_input(PsChunker *chunker, const PsInput *input, GError **er
   const char *encoding = ps_option_text(chunker->options, PS_OPTION_ENCODING);
   if (encoding != NULL && g_regex_match_simple("^utf-?8(-sig)?$", encoding, G_REGEX_CASELESS, 0))
     encoding = NULL;
-  chunker->reader = ps_reader_open(input, encoding, chunker->monitor, error);
+  chunker->stream = ps_stream_open(input, encoding, chunker->monitor, error);
   XXH3_128bits_update(chunker->digest, "", 1);
   for (guint i = 0; i < input->path_columns->len; i++) {
     const char *column = input->path_columns->pdata[i];
     XXH3_128bits_update(chunker->digest, column, strlen(column) + 1);
   }
-  return chunker->reader != NULL;
+  return chunker->stream != NULL;
 }
 
 /* Reads until the text is @length long. Returns FALSE once the input has ended or failed. */
 static gboolean fill(PsChunker *chunker, PsPassage *passage, gsize length) {
   GString *text = passage->text;
   gsize n_old = text->len;
-  ps_reader_fill(chunker->reader, text, length, &passage->error);
+  ps_stream_fill(chunker->stream, text, length, &passage->error);
   gsize filled = text->len;
   XXH3_128bits_update(chunker->digest, text->str + n_old, filled - n_old);
   g_string_set_size(text, filled + PS_CSV_PADDING);
@@ -138,11 +138,11 @@ static void read_passage(PsChunker *chunker, PsPassage *passage) {
     }
     has_more = fill(chunker, passage, text->len + CHUNK_BYTES);
   }
-  g_clear_pointer(&chunker->reader, ps_reader_free);
+  g_clear_pointer(&chunker->stream, ps_stream_free);
 }
 
 PsPassage *ps_chunker_next(PsChunker *chunker) {
-  gboolean is_first = chunker->reader == NULL;
+  gboolean is_first = chunker->stream == NULL;
   if (chunker->has_failed || (is_first && chunker->n_opened == chunker->inputs->len)) return NULL;
   chunker->n_opened += is_first;
   PsPassage *passage = g_new0(PsPassage, 1);

@@ -1,9 +1,8 @@
 #include "server/load/ps-column.h"
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { FIRST_CAPACITY = 8 };
+enum { FIRST_CAPACITY = 8, SHORT_CELL_BYTES = 16 };
 
 void ps_column_builder_clear(PsColumnBuilder *builder) {
   g_free(builder->records);
@@ -15,54 +14,88 @@ void ps_column_builder_clear(PsColumnBuilder *builder) {
   g_free(builder->cells);
 }
 
+static inline guint64 load(const char *bytes, gsize n_bytes) {
+  guint64 word = 0;
+  memcpy(&word, bytes, n_bytes);
+  return word;
+}
+
+static inline PsDictionaryEntry entry_for(char kind, const char *text, guint32 length) {
+  PsDictionaryEntry entry = {.size_and_kind = length << 8 | (guchar)kind};
+  if (length >= 8) {
+    entry.head = load(text, 8);
+    entry.tail =
+        length <= SHORT_CELL_BYTES ? load(text + length - 8, 8) : XXH3_64bits(text, length);
+  } else if (length >= 4) {
+    entry.head = load(text, 4);
+    entry.tail = load(text + length - 4, 4);
+  } else if (length > 0) {
+    entry.head = load(text, 1) | load(text + length / 2, 1) << 8;
+    entry.tail = load(text + length - 1, 1);
+  }
+  return entry;
+}
+
+static inline guint32 first_slot(const PsColumnBuilder *builder, const PsDictionaryEntry *entry) {
+  const guint64 golden = G_GUINT64_CONSTANT(0x9E3779B97F4A7C15);
+  PsUint128 mixed =
+      (PsUint128)((entry->head + entry->size_and_kind) * golden ^ entry->tail) * golden;
+  guint64 folded = (guint64)(mixed >> 64) ^ (guint64)mixed;
+  return (guint32)(folded * golden >> 32) & builder->slot_mask;
+}
+
 static void grow_dictionary(PsColumnBuilder *builder) {
   builder->cells_capacity = MAX(FIRST_CAPACITY, builder->cells_capacity * 2);
   builder->entries = g_renew(PsDictionaryEntry, builder->entries, builder->cells_capacity);
   if (builder->keeps_repeats) return;
   /* A small table stays sparse, since each collision is a mispredicted branch. */
-  guint32 n_slots = builder->cells_capacity * (builder->cells_capacity <= 256 ? 8 : 2);
+  guint32 n_slots = builder->cells_capacity * (builder->cells_capacity <= 256    ? 8
+                                               : builder->cells_capacity <= 8192 ? 4
+                                                                                 : 2);
   g_free(builder->slots);
   builder->slots = g_new0(guint32, n_slots);
   builder->slot_mask = n_slots - 1;
   for (guint32 code = 0; code < builder->n_cells; code++) {
-    guint32 slot = builder->entries[code].hash & builder->slot_mask;
+    guint32 slot = first_slot(builder, &builder->entries[code]);
     while (builder->slots[slot] != 0) slot = (slot + 1) & builder->slot_mask;
     builder->slots[slot] = code + 1;
   }
 }
 
-static guint32 append_cell(PsColumnBuilder *builder, char kind, const char *text, guint32 length,
-                           guint32 hash) {
-  gsize offset = builder->n_bytes;
+static guint32 append_cell(PsColumnBuilder *builder, PsDictionaryEntry entry, const char *text,
+                           guint32 length) {
+  entry.offset = (guint32)builder->n_bytes;
   builder->n_bytes += length + 2;
   if (builder->n_bytes > builder->bytes_capacity) {
     builder->bytes_capacity = builder->n_bytes * 2;
     builder->bytes = g_realloc(builder->bytes, builder->bytes_capacity);
   }
-  char *cell = builder->bytes + offset;
-  cell[0] = kind;
+  char *cell = builder->bytes + entry.offset;
+  cell[0] = (char)entry.size_and_kind;
   memcpy(cell + 1, text, length);
   cell[length + 1] = '\0';
-  builder->entries[builder->n_cells] = (PsDictionaryEntry){(guint32)offset, length, hash};
+  builder->entries[builder->n_cells] = entry;
   return builder->n_cells++;
 }
 
 guint32 ps_column_builder_intern(PsColumnBuilder *builder, char kind, const char *text,
                                  guint32 length) {
   if (G_UNLIKELY(builder->n_cells == builder->cells_capacity)) grow_dictionary(builder);
-  if (builder->keeps_repeats) return append_cell(builder, kind, text, length, 0);
+  PsDictionaryEntry wanted = entry_for(kind, text, length);
+  if (builder->keeps_repeats) return append_cell(builder, wanted, text, length);
 
-  guint32 hash = (guint32)XXH3_64bits(text, length), slot = hash & builder->slot_mask;
+  guint32 slot = first_slot(builder, &wanted);
   for (; builder->slots[slot] != 0; slot = (slot + 1) & builder->slot_mask) {
     guint32 code = builder->slots[slot] - 1;
     const PsDictionaryEntry *entry = &builder->entries[code];
-    const char *cell = builder->bytes + entry->offset;
-    if (entry->hash == hash && entry->length == length && *cell == kind &&
-        memcmp(cell + 1, text, length) == 0)
+    if (((entry->head ^ wanted.head) | (entry->tail ^ wanted.tail) |
+         (entry->size_and_kind ^ wanted.size_and_kind)) == 0 &&
+        (length <= SHORT_CELL_BYTES ||
+         memcmp(builder->bytes + entry->offset + 1, text, length) == 0))
       return code;
   }
   builder->slots[slot] = builder->n_cells + 1;
-  return append_cell(builder, kind, text, length, hash);
+  return append_cell(builder, wanted, text, length);
 }
 
 static void spell_out_records(PsColumnBuilder *builder) {

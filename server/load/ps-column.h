@@ -3,8 +3,11 @@
 #pragma once
 #include "storage/segment/ps-segment-writer.h"
 
+/* A cell of up to 16 bytes is told from any other by its entry alone. */
 typedef struct {
-  guint32 offset, length, hash;
+  guint64 head, tail; /* its first and last bytes; for a longer cell, its first and its hash */
+  guint32 size_and_kind;
+  guint32 offset;
 } PsDictionaryEntry;
 
 /* All zeros is an empty one. */

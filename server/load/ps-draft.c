@@ -1,6 +1,7 @@
 #include "server/load/ps-draft.h"
 
 #include "server/load/ps-infer.h"
+#include "server/load/ps-piece.h"
 #include "server/load/ps-schema-file.h"
 #include "storage/value/ps-suggest.h"
 
@@ -135,14 +136,8 @@ static gboolean choose_layout(Draft *draft, GError **error) {
                  "--on-duplicate needs a key to tell duplicates by; give the table one with --key");
 }
 
-static gboolean is_listed(const GArray *ids, guint32 id) {
-  for (guint i = 0; i < ids->len; i++)
-    if (g_array_index(ids, guint32, i) == id) return TRUE;
-  return FALSE;
-}
-
 static gboolean identifies_records(const PsSchema *schema, const PsColumn *column) {
-  return column->id == schema->partition_by || is_listed(schema->key, column->id);
+  return column->id == schema->partition_by || ps_ids_have(schema->key, column->id);
 }
 
 static PsConstraint constraint_of(const Draft *draft, const PsColumn *column) {
@@ -176,7 +171,7 @@ static PsRole choose_role(const Draft *draft, const PsColumn *column, const PsSo
   if (was_typed) return column->role;
   gboolean is_measure = source->shape & PS_SHAPE_FIELD && !column->multi &&
                         !identifies_records(draft->schema, column) &&
-                        !is_listed(draft->schema->cluster_by, column->id) &&
+                        !ps_ids_have(draft->schema->cluster_by, column->id) &&
                         ps_looks_like_measure(source);
   return is_measure ? PS_ROLE_MEASURE : PS_ROLE_ATTRIBUTE;
 }

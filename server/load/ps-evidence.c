@@ -91,8 +91,8 @@ static guint32 traits_of(const char *cell, const PsReading *reading, PsTally *ta
   if (ps_is_placeholder(text)) return *text != '\0' ? BIT(PLACEHOLDER) : 0;
   guint32 traits = BIT(VALUE) | traits_as_number(cell, tally);
   traits |= traits_as_moment(text, reading, !(traits & BIT(NOT_NUMBER)));
-  gboolean is_boolean =
-      *cell == PS_CELL_BARE && strchr("tTfF", *text) != NULL && ps_is_one_of(text, "true false");
+  gboolean is_boolean = *cell == PS_CELL_BARE && ((*text | 0x20) == 't' || (*text | 0x20) == 'f') &&
+                        ps_is_one_of(text, "true false");
   return is_boolean ? traits : traits | BIT(NOT_BOOLEAN);
 }
 

@@ -6,6 +6,9 @@
 enum { MINUS_SIGN = 0x2212, YUAN = 0x5143, YEN = 0x5186, SHORTEST_PHONE_NUMBER = 8 };
 #define MOST_DIGITS_BEFORE_ANOTHER G_GUINT64_CONSTANT(999999999999999999)
 
+static const guint32 small_powers[PS_MAX_SCALE + 1] = {
+    1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
+
 /* Returns: the length of the currency sign or code at @text, or 0. */
 static gsize currency_length(const char *text) {
   static const char codes[][4] = {"USD", "EUR", "GBP", "CHF", "JPY", "CNY", "RMB",
@@ -155,7 +158,36 @@ static void take_affixes(Parser *parser, const char *signs) {
   }
 }
 
+/* The commonest spelling, -12.50, read in one pass. */
+static gboolean parse_plain(const char *text, char decimal_mark, PsNumber *number) {
+  enum { MAX_PLAIN_BYTES = 18 };
+  const char *start = text + (*text == '-');
+  int length = 0, mark_at = -1;
+  guint64 digits = 0;
+  for (char c; (c = start[length]) != '\0' && length < MAX_PLAIN_BYTES; length++) {
+    if (c >= '0' && c <= '9') {
+      digits = digits * 10 + (guint64)(c - '0');
+      number->plain[length] = c;
+    } else if (c == decimal_mark && mark_at < 0) {
+      number->plain[mark_at = length] = '.';
+    } else {
+      return FALSE;
+    }
+  }
+  if (start[length] != '\0' || mark_at == 0 || mark_at == length - 1) return FALSE;
+  memset(number, 0, offsetof(PsNumber, plain));
+  number->plain[length] = '\0';
+  number->digits = digits;
+  number->has_mark = mark_at > 0;
+  number->scale = mark_at > 0 ? length - 1 - mark_at : 0;
+  number->exponent = -number->scale;
+  number->is_negative = start != text;
+  number->is_padded = *start == '0' && length > 1 && mark_at != 1;
+  return TRUE;
+}
+
 gboolean ps_number_parse(const char *text, char decimal_mark, PsNumber *number) {
+  if (parse_plain(text, decimal_mark, number)) return TRUE;
   if (g_ascii_islower(*text)) return FALSE;
   gsize length = 0;
   guchar bits = 0;
@@ -192,9 +224,11 @@ gboolean ps_number_scale(const PsNumber *number, int scale, PsInt128 *scaled) {
   int shift = number->digits == 0 ? 0 : number->exponent + scale;
   if (number->is_cut || shift < -19 || shift > 38) return FALSE;
   PsInt128 magnitude = number->digits;
-  if (shift > 0) {
+  if (shift >= 0 && shift <= PS_MAX_SCALE) {
+    magnitude *= small_powers[shift];
+  } else if (shift > 0) {
     if (__builtin_mul_overflow(magnitude, ps_power_of_ten((guint)shift), &magnitude)) return FALSE;
-  } else if (shift < 0) {
+  } else {
     guint64 divisor = (guint64)ps_power_of_ten((guint)-shift);
     if (number->digits % divisor != 0) return FALSE;
     magnitude = number->digits / divisor;
@@ -204,11 +238,10 @@ gboolean ps_number_scale(const PsNumber *number, int scale, PsInt128 *scaled) {
 }
 
 double ps_number_to_double(const PsNumber *number) {
-  static const double powers[] = {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
   /* One division of two exact operands rounds correctly. */
   gboolean is_simple = number->digits >> DBL_MANT_DIG == 0 && number->exponent <= 0 &&
-                       -number->exponent < (int)G_N_ELEMENTS(powers);
-  double magnitude = is_simple ? (double)number->digits / powers[-number->exponent]
+                       -number->exponent <= PS_MAX_SCALE;
+  double magnitude = is_simple ? (double)number->digits / small_powers[-number->exponent]
                                : g_ascii_strtod(number->plain, NULL);
   return number->is_negative ? -magnitude : magnitude;
 }

@@ -1,11 +1,12 @@
 #include "server/load/ps-piece.h"
 
-/* A packed column is this, its records if it has them, then either its ordinals or its narrowed
- * codes and its cells. Each part is padded to 8 bytes. */
+/* A packed column is this, its records if it has them, then either its codes and its cells, or its
+ * least ordinal and each one's distance from that. Each part is padded to 8 bytes. */
 typedef struct {
   guint32 n_bytes; /* of the whole */
-  guint32 column_id, n_values;
-  guint32 n_cells : 31;
+  guint32 n_values, n_cells;
+  guint32 column_id : 27;
+  guint32 width : 4; /* of a code or a distance */
   guint32 has_records : 1;
 } Header;
 
@@ -13,8 +14,23 @@ static gsize padded(gsize length) {
   return (length + 7) & ~(gsize)7;
 }
 
-static gsize code_width(guint32 n_cells) {
-  return n_cells <= 1 << 8 ? 1 : n_cells <= 1 << 16 ? 2 : 4;
+static gsize width_for(guint64 largest) {
+  return largest <= G_MAXUINT8 ? 1 : largest <= G_MAXUINT16 ? 2 : largest <= G_MAXUINT32 ? 4 : 8;
+}
+
+/* The compiler moves these tests out of the callers' loops. */
+static inline void put_narrow(char *out, gsize nth, guint64 value, gsize width) {
+  if (width == 1) ((guint8 *)out)[nth] = (guint8)value;
+  if (width == 2) ((guint16 *)out)[nth] = (guint16)value;
+  if (width == 4) ((guint32 *)out)[nth] = (guint32)value;
+  if (width == 8) ((guint64 *)out)[nth] = value;
+}
+
+static inline guint64 get_narrow(const char *in, gsize nth, gsize width) {
+  return width == 1   ? ((const guint8 *)in)[nth]
+         : width == 2 ? ((const guint16 *)in)[nth]
+         : width == 4 ? ((const guint32 *)in)[nth]
+                      : ((const guint64 *)in)[nth];
 }
 
 /* Returns: room for @length more bytes. */
@@ -25,20 +41,33 @@ static gpointer extend(GString *out, gsize length) {
   return out->str + start;
 }
 
-static void pack_cells(const PsColumnValues *column, GString *out) {
+/* These two return the width. */
+static gsize pack_cells(const PsColumnValues *column, GString *out) {
   const guint32 *codes = column->codes;
-  gsize width = code_width(column->n_texts), n_values = column->n_values, n_bytes = 0;
-  gpointer narrow = extend(out, width * n_values);
-  if (width == 1)
-    for (gsize i = 0; i < n_values; i++) ((guint8 *)narrow)[i] = (guint8)codes[i];
-  else if (width == 2)
-    for (gsize i = 0; i < n_values; i++) ((guint16 *)narrow)[i] = (guint16)codes[i];
-  else
-    memcpy(narrow, codes, width * n_values);
+  gsize width = width_for(column->n_texts - 1), n_values = column->n_values, n_bytes = 0;
+  char *narrow = extend(out, width * n_values);
+  for (gsize i = 0; i < n_values; i++) put_narrow(narrow, i, codes[i], width);
 
   for (guint32 i = 0; i < column->n_texts; i++) n_bytes += strlen(column->texts[i]) + 1;
   char *cell = extend(out, n_bytes);
   for (guint32 i = 0; i < column->n_texts; i++) cell = stpcpy(cell, column->texts[i]) + 1;
+  return width;
+}
+
+static gsize pack_ordinals(const PsColumnValues *column, GString *out) {
+  const gint64 *ordinals = column->ordinals;
+  gint64 least = G_MAXINT64, most = G_MININT64;
+  gsize n_values = column->n_values;
+  for (gsize i = 0; i < n_values; i++) {
+    least = MIN(least, ordinals[i]);
+    most = MAX(most, ordinals[i]);
+  }
+  memcpy(extend(out, sizeof least), &least, sizeof least);
+  gsize width = width_for((guint64)most - (guint64)least);
+  char *narrow = extend(out, width * n_values);
+  for (gsize i = 0; i < n_values; i++)
+    put_narrow(narrow, i, (guint64)ordinals[i] - (guint64)least, width);
+  return width;
 }
 
 void ps_piece_pack(const PsColumnValues *column, GString *out) {
@@ -47,12 +76,10 @@ void ps_piece_pack(const PsColumnValues *column, GString *out) {
   extend(out, sizeof(Header));
   if (column->records != NULL)
     memcpy(extend(out, n_values * sizeof(guint32)), column->records, n_values * sizeof(guint32));
-  if (column->n_texts > 0)
-    pack_cells(column, out);
-  else
-    memcpy(extend(out, n_values * sizeof(gint64)), column->ordinals, n_values * sizeof(gint64));
-  Header header = {(guint32)(out->len - start), column->column_id, column->n_values,
-                   column->n_texts, column->records != NULL};
+  gsize width = (column->n_texts > 0 ? pack_cells : pack_ordinals)(column, out);
+  Header header = {
+      (guint32)(out->len - start), column->n_values, column->n_texts, column->column_id, width,
+      column->records != NULL};
   memcpy(out->str + start, &header, sizeof header);
 }
 
@@ -75,24 +102,28 @@ gpointer ps_piece_allocate(PsPiece *piece, gsize n_items, gsize item_bytes) {
   return items;
 }
 
-static void unpack_cells(PsPiece *piece, const char *at, PsColumnValues *column) {
-  gsize n_values = column->n_values, width = code_width(column->n_texts);
+static void unpack_cells(PsPiece *piece, const char *at, gsize width, PsColumnValues *column) {
+  gsize n_values = column->n_values;
   const char **cells =
       ps_piece_allocate(piece, column->n_texts * sizeof *cells + n_values * sizeof(guint32), 1);
   guint32 *codes = (guint32 *)(cells + column->n_texts);
-  if (width == 1)
-    for (gsize i = 0; i < n_values; i++) codes[i] = ((const guint8 *)at)[i];
-  else if (width == 2)
-    for (gsize i = 0; i < n_values; i++) codes[i] = ((const guint16 *)at)[i];
-  else
-    memcpy(codes, at, width * n_values);
+  for (gsize i = 0; i < n_values; i++) codes[i] = (guint32)get_narrow(at, i, width);
   at += padded(width * n_values);
   for (guint32 i = 0; i < column->n_texts; i++, at += strlen(at) + 1) cells[i] = at;
   column->codes = codes;
   column->texts = cells;
 }
 
-static gboolean is_listed(const GArray *ids, guint32 id) {
+static void unpack_ordinals(PsPiece *piece, const char *at, gsize width, PsColumnValues *column) {
+  gsize n_values = column->n_values;
+  guint64 least = get_narrow(at, 0, sizeof least);
+  gint64 *ordinals = ps_piece_allocate(piece, n_values, sizeof *ordinals);
+  for (gsize i = 0; i < n_values; i++)
+    ordinals[i] = (gint64)(least + get_narrow(at + sizeof least, i, width));
+  column->ordinals = ordinals;
+}
+
+gboolean ps_ids_have(const GArray *ids, guint32 id) {
   for (guint i = 0; i < ids->len; i++)
     if (g_array_index(ids, guint32, i) == id) return TRUE;
   return FALSE;
@@ -103,7 +134,7 @@ PsPiece *ps_piece_unpack(const char *packed, gsize length, const GArray *only) {
   for (gsize offset = 0; offset < length;) {
     const Header *header = (const Header *)(packed + offset);
     offset += header->n_bytes;
-    if (only != NULL && !is_listed(only, header->column_id)) continue;
+    if (only != NULL && !ps_ids_have(only, header->column_id)) continue;
     PsColumnValues column = {
         .column_id = header->column_id, .n_values = header->n_values, .n_texts = header->n_cells};
     const char *at = (const char *)(header + 1);
@@ -111,10 +142,7 @@ PsPiece *ps_piece_unpack(const char *packed, gsize length, const GArray *only) {
       column.records = (const guint32 *)at;
       at += padded(column.n_values * sizeof(guint32));
     }
-    if (column.n_texts > 0)
-      unpack_cells(piece, at, &column);
-    else
-      column.ordinals = (const gint64 *)at;
+    (column.n_texts > 0 ? unpack_cells : unpack_ordinals)(piece, at, header->width, &column);
     g_array_append_val(piece->columns, column);
   }
   return piece;

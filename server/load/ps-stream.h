@@ -4,13 +4,13 @@
 #include "server/load/ps-inputs.h"
 #include "server/load/ps-monitor.h"
 
-typedef struct PsReader PsReader;
+typedef struct PsStream PsStream;
 
 /* @encoding is NULL for UTF-8, which is passed through unchecked. Bytes read advance @monitor. */
-PsReader *ps_reader_open(const PsInput *input, const char *encoding, PsMonitor *monitor,
+PsStream *ps_stream_open(const PsInput *input, const char *encoding, PsMonitor *monitor,
                          GError **error);
-void ps_reader_free(PsReader *reader);
+void ps_stream_free(PsStream *stream);
 
 /* Appends to @out until it is @length long, or the input ends. On failure, @out holds all that
  * came before the fault, and the message does not name the input. */
-gboolean ps_reader_fill(PsReader *reader, GString *out, gsize length, GError **error);
+gboolean ps_stream_fill(PsStream *stream, GString *out, gsize length, GError **error);

@@ -1,4 +1,4 @@
-#include "server/load/ps-reader.h"
+#include "server/load/ps-stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,9 +18,9 @@ typedef struct {
 } Buffer;
 
 /* Each stage returns how many bytes it made, 0 at the end, or -1. */
-typedef gssize (*Stage)(PsReader *reader, char *out, gsize room, GError **error);
+typedef gssize (*Stage)(PsStream *stream, char *out, gsize room, GError **error);
 
-struct PsReader {
+struct PsStream {
   int fd;
   PsMonitor *monitor;
   Stage unpack;
@@ -32,13 +32,13 @@ struct PsReader {
   GIConv converter; /* NULL for UTF-8 */
 };
 
-static gssize read_file(PsReader *reader, char *out, gsize room, GError **error) {
-  while (ps_monitor_check(reader->monitor, error)) {
+static gssize read_file(PsStream *stream, char *out, gsize room, GError **error) {
+  while (ps_monitor_check(stream->monitor, error)) {
     /* A silent pipe must not keep a signal from stopping the load. */
-    if (poll(&(struct pollfd){.fd = reader->fd, .events = POLLIN}, 1, POLL_MS) <= 0) continue;
-    gssize n_read = read(reader->fd, out, room);
+    if (poll(&(struct pollfd){.fd = stream->fd, .events = POLLIN}, 1, POLL_MS) <= 0) continue;
+    gssize n_read = read(stream->fd, out, room);
     if (n_read >= 0) {
-      ps_monitor_advance(reader->monitor, (guint64)n_read);
+      ps_monitor_advance(stream->monitor, (guint64)n_read);
       return n_read;
     }
     if (errno == EINTR || errno == EAGAIN) continue;
@@ -53,19 +53,19 @@ static gsize unused(const Buffer *buffer) {
 }
 
 /* Adds to @buffer's unused bytes. */
-static gssize refill(PsReader *reader, Buffer *buffer, Stage stage, GError **error) {
+static gssize refill(PsStream *stream, Buffer *buffer, Stage stage, GError **error) {
   gsize n_kept = unused(buffer);
   buffer->at = memmove(buffer->bytes, buffer->at, n_kept);
-  gssize n_added = stage(reader, buffer->bytes + n_kept, BUFFER_BYTES - n_kept, error);
+  gssize n_added = stage(stream, buffer->bytes + n_kept, BUFFER_BYTES - n_kept, error);
   buffer->end = buffer->bytes + n_kept + MAX(n_added, 0);
   return n_added;
 }
 
-static gssize read_plain(PsReader *reader, char *out, gsize room, GError **error) {
-  gsize n_buffered = MIN(room, unused(&reader->packed));
-  if (n_buffered == 0) return read_file(reader, out, room, error);
-  memcpy(out, reader->packed.at, n_buffered);
-  reader->packed.at += n_buffered;
+static gssize read_plain(PsStream *stream, char *out, gsize room, GError **error) {
+  gsize n_buffered = MIN(room, unused(&stream->packed));
+  if (n_buffered == 0) return read_file(stream, out, room, error);
+  memcpy(out, stream->packed.at, n_buffered);
+  stream->packed.at += n_buffered;
   return (gssize)n_buffered;
 }
 
@@ -75,70 +75,70 @@ static gssize fail_archive(const char *fault, GError **error) {
   return -1;
 }
 
-static gssize inflate_some(PsReader *reader, char *out, gsize room, GError **error) {
-  z_stream *gzip = &reader->gzip;
-  gzip->next_in = (Bytef *)reader->packed.at;
-  gzip->avail_in = (uInt)unused(&reader->packed);
+static gssize inflate_some(PsStream *stream, char *out, gsize room, GError **error) {
+  z_stream *gzip = &stream->gzip;
+  gzip->next_in = (Bytef *)stream->packed.at;
+  gzip->avail_in = (uInt)unused(&stream->packed);
   gzip->next_out = (Bytef *)out;
   gzip->avail_out = (uInt)room;
   int status = inflate(gzip, Z_NO_FLUSH);
   if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
     return fail_archive(gzip->msg != NULL ? gzip->msg : zError(status), error);
-  reader->packed.at = (char *)gzip->next_in;
-  reader->is_mid_frame = status != Z_STREAM_END;
+  stream->packed.at = (char *)gzip->next_in;
+  stream->is_mid_frame = status != Z_STREAM_END;
   if (status == Z_STREAM_END) inflateReset(gzip); /* another member may follow */
   return (gssize)(room - gzip->avail_out);
 }
 
-static gssize unzstd_some(PsReader *reader, void *out, gsize room, GError **error) {
-  ZSTD_inBuffer from = {reader->packed.at, unused(&reader->packed), 0};
+static gssize unzstd_some(PsStream *stream, void *out, gsize room, GError **error) {
+  ZSTD_inBuffer from = {stream->packed.at, unused(&stream->packed), 0};
   ZSTD_outBuffer to = {out, room, 0};
-  gsize status = ZSTD_decompressStream(reader->zstd, &to, &from);
+  gsize status = ZSTD_decompressStream(stream->zstd, &to, &from);
   if (ZSTD_isError(status)) return fail_archive(ZSTD_getErrorName(status), error);
-  reader->packed.at += from.pos;
-  reader->is_mid_frame = status != 0;
+  stream->packed.at += from.pos;
+  stream->is_mid_frame = status != 0;
   return (gssize)to.pos;
 }
 
-static gssize read_archive(PsReader *reader, char *out, gsize room, GError **error) {
+static gssize read_archive(PsStream *stream, char *out, gsize room, GError **error) {
   for (;;) {
-    if (unused(&reader->packed) == 0 && refill(reader, &reader->packed, read_file, error) < 0)
+    if (unused(&stream->packed) == 0 && refill(stream, &stream->packed, read_file, error) < 0)
       return -1;
-    gboolean is_at_end = unused(&reader->packed) == 0;
-    if (is_at_end && !reader->is_mid_frame) return 0;
-    gssize n_made = reader->zstd != NULL ? unzstd_some(reader, out, room, error)
-                                         : inflate_some(reader, out, room, error);
+    gboolean is_at_end = unused(&stream->packed) == 0;
+    if (is_at_end && !stream->is_mid_frame) return 0;
+    gssize n_made = stream->zstd != NULL ? unzstd_some(stream, out, room, error)
+                                         : inflate_some(stream, out, room, error);
     if (n_made != 0) return n_made;
-    if (is_at_end && reader->is_mid_frame) return fail_archive("it is truncated", error);
+    if (is_at_end && stream->is_mid_frame) return fail_archive("it is truncated", error);
   }
 }
 
 /* @room must hold any one character. */
-static gssize read_converted(PsReader *reader, char *out, gsize room, GError **error) {
+static gssize read_converted(PsStream *stream, char *out, gsize room, GError **error) {
   for (;;) {
     char *to = out;
-    gsize n_left = unused(&reader->unpacked), room_left = room;
+    gsize n_left = unused(&stream->unpacked), room_left = room;
     gboolean is_invalid =
-        g_iconv(reader->converter, &reader->unpacked.at, &n_left, &to, &room_left) == (gsize)-1 &&
+        g_iconv(stream->converter, &stream->unpacked.at, &n_left, &to, &room_left) == (gsize)-1 &&
         errno == EILSEQ;
     if (to > out) return to - out;
-    gssize n_added = is_invalid ? 0 : refill(reader, &reader->unpacked, reader->unpack, error);
+    gssize n_added = is_invalid ? 0 : refill(stream, &stream->unpacked, stream->unpack, error);
     if (n_added > 0) continue;
     if (n_added < 0 || n_left == 0) return n_added;
     ps_set_error(error, PS_ERROR_BAD_INPUT,
                  "these bytes are not %s; give the file's character set with --encoding",
-                 reader->encoding);
+                 stream->encoding);
     return -1;
   }
 }
 
-gboolean ps_reader_fill(PsReader *reader, GString *out, gsize length, GError **error) {
+gboolean ps_stream_fill(PsStream *stream, GString *out, gsize length, GError **error) {
   enum { CHARACTER_BYTES = 16 };
-  Stage stage = reader->converter != NULL ? read_converted : reader->unpack;
-  gsize filled = out->len, room = length + (reader->converter != NULL ? CHARACTER_BYTES : 0);
+  Stage stage = stream->converter != NULL ? read_converted : stream->unpack;
+  gsize filled = out->len, room = length + (stream->converter != NULL ? CHARACTER_BYTES : 0);
   g_string_set_size(out, MAX(filled, room));
   gssize n_made = 1;
-  while (filled < length && (n_made = stage(reader, out->str + filled, room - filled, error)) > 0)
+  while (filled < length && (n_made = stage(stream, out->str + filled, room - filled, error)) > 0)
     filled += (gsize)n_made;
   g_string_truncate(out, filled);
   return n_made >= 0;
@@ -175,54 +175,54 @@ static gboolean refuse_foreign_format(const PsInput *input, const Buffer *start,
   return TRUE;
 }
 
-static gboolean start_reading(PsReader *reader, const PsInput *input, GError **error) {
-  if (reader->fd < 0) return ps_fail_errno(error, "read", input->name);
+static gboolean start_reading(PsStream *stream, const PsInput *input, GError **error) {
+  if (stream->fd < 0) return ps_fail_errno(error, "read", input->name);
   gssize n_added = 1;
-  while (n_added > 0 && unused(&reader->packed) < MAGIC_BYTES)
-    n_added = refill(reader, &reader->packed, read_file, error);
-  if (n_added < 0 || !refuse_foreign_format(input, &reader->packed, error)) return FALSE;
+  while (n_added > 0 && unused(&stream->packed) < MAGIC_BYTES)
+    n_added = refill(stream, &stream->packed, read_file, error);
+  if (n_added < 0 || !refuse_foreign_format(input, &stream->packed, error)) return FALSE;
 
-  reader->unpack = read_archive;
-  if (begins_with(&reader->packed, "\x28\xB5\x2F\xFD") ||
-      begins_with(&reader->packed, "\x50\x2A\x4D\x18"))
-    reader->zstd = ZSTD_createDStream();
-  else if (begins_with(&reader->packed, "\x1F\x8B"))
-    inflateInit2(&reader->gzip, GZIP_ONLY);
-  else if (unused(&reader->packed) < 2 &&
+  stream->unpack = read_archive;
+  if (begins_with(&stream->packed, "\x28\xB5\x2F\xFD") ||
+      begins_with(&stream->packed, "\x50\x2A\x4D\x18"))
+    stream->zstd = ZSTD_createDStream();
+  else if (begins_with(&stream->packed, "\x1F\x8B"))
+    inflateInit2(&stream->gzip, GZIP_ONLY);
+  else if (unused(&stream->packed) < 2 &&
            (g_str_has_suffix(input->path, ".gz") || g_str_has_suffix(input->path, ".zst")))
     return ps_fail(error, PS_ERROR_BAD_INPUT, "%s is truncated; copy or export it again",
                    input->name);
   else
-    reader->unpack = read_plain;
+    stream->unpack = read_plain;
 
-  if (reader->encoding == NULL) return TRUE;
-  GIConv converter = g_iconv_open("UTF-8", reader->encoding);
+  if (stream->encoding == NULL) return TRUE;
+  GIConv converter = g_iconv_open("UTF-8", stream->encoding);
   if ((gintptr)converter == -1)
     return ps_fail(error, PS_ERROR_USAGE,
                    "unknown encoding \"%s\"; `iconv -l` lists them, such as windows-1252 and GBK",
-                   reader->encoding);
-  reader->converter = converter;
+                   stream->encoding);
+  stream->converter = converter;
   return TRUE;
 }
 
-PsReader *ps_reader_open(const PsInput *input, const char *encoding, PsMonitor *monitor,
+PsStream *ps_stream_open(const PsInput *input, const char *encoding, PsMonitor *monitor,
                          GError **error) {
-  PsReader *reader = g_new0(PsReader, 1);
-  reader->monitor = monitor;
-  reader->encoding = encoding;
-  reader->packed.at = reader->packed.end = reader->packed.bytes;
-  reader->unpacked.at = reader->unpacked.end = reader->unpacked.bytes;
-  reader->fd =
+  PsStream *stream = g_new0(PsStream, 1);
+  stream->monitor = monitor;
+  stream->encoding = encoding;
+  stream->packed.at = stream->packed.end = stream->packed.bytes;
+  stream->unpacked.at = stream->unpacked.end = stream->unpacked.bytes;
+  stream->fd =
       g_str_equal(input->path, "-") ? dup(STDIN_FILENO) : open(input->path, O_RDONLY | O_CLOEXEC);
-  if (start_reading(reader, input, error)) return reader;
-  ps_reader_free(reader);
+  if (start_reading(stream, input, error)) return stream;
+  ps_stream_free(stream);
   return NULL;
 }
 
-void ps_reader_free(PsReader *reader) {
-  if (reader->fd >= 0) close(reader->fd);
-  if (reader->converter != NULL) g_iconv_close(reader->converter);
-  inflateEnd(&reader->gzip);
-  ZSTD_freeDStream(reader->zstd);
-  g_free(reader);
+void ps_stream_free(PsStream *stream) {
+  if (stream->fd >= 0) close(stream->fd);
+  if (stream->converter != NULL) g_iconv_close(stream->converter);
+  inflateEnd(&stream->gzip);
+  ZSTD_freeDStream(stream->zstd);
+  g_free(stream);
 }
