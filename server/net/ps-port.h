@@ -22,6 +22,10 @@ typedef struct {
   /* A connection is closed after this long without progress inside a request or a reply. */
   guint stall_timeout_ms;
   guint stop_timeout_ms; /* for clients to read their last replies */
+  /* After a reply, and only while no other call runs, the worker may poll this long for the same
+   * client's next call: waking a sleeping core takes as long as a small query. 0 for never, as it
+   * must be with a single worker or core. */
+  guint linger_us;
 } PsPortLimits;
 
 /* Raises the process's limit on open files as far as it may. Returns: that limit. */

@@ -8,6 +8,7 @@
  * worker costs only its stack, and epoll wakes the one that waited last, whose caches are warm. */
 enum { MIN_WORKERS = 64, WORKERS_PER_CORE = 4 };
 enum { MAX_HELD_BYTES = 1 << 30, STALL_TIMEOUT_MS = 60000, STOP_TIMEOUT_MS = 3000 };
+enum { LINGER_US = 250 }; /* long enough for an interpreted client to turn around */
 
 struct PsThriftServer {
   PsSelectorContext context;
@@ -26,6 +27,7 @@ PsThriftServer *ps_thrift_server_start(PsService *coordinator, const char *host,
       .max_held_bytes = MAX_HELD_BYTES,
       .stall_timeout_ms = STALL_TIMEOUT_MS,
       .stop_timeout_ms = STOP_TIMEOUT_MS,
+      .linger_us = g_get_num_processors() > 1 ? LINGER_US : 0,
   };
   g_autoptr(PsThriftServer) server = g_new0(PsThriftServer, 1);
   server->context = (PsSelectorContext){coordinator, ps_uploads_new(coordinator)};

@@ -201,6 +201,15 @@ static void test_connection_limit(Fixture *fixture, G_GNUC_UNUSED gconstpointer 
   close(next);
 }
 
+static void test_lingering(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
+  fixture->limits.linger_us = G_MAXUINT;
+  int clients[3]; /* more than there are workers */
+  for (int i = 0; i < 3; i++) clients[i] = connect_client(fixture);
+  for (int i = 0; i < 30; i++) expect_service(clients[i / 2 % 3]);
+  g_clear_pointer(&fixture->port, ps_port_close);
+  for (int i = 0; i < 3; i++) g_assert_cmpuint(read_to_end(clients[i]), ==, 0);
+}
+
 static gpointer close_port(gpointer port) {
   ps_port_close(port);
   return NULL;
@@ -238,6 +247,7 @@ int main(int argc, char **argv) {
   add("/port/only-stalled-connections-time-out", test_stalls);
   add("/port/held-bytes-are-limited", test_held_bytes);
   add("/port/connections-are-limited", test_connection_limit);
+  add("/port/lingering-gives-way", test_lingering);
   add("/port/stop-sends-replies", test_stop_sends_replies);
   add("/port/stop-gives-up-on-a-deaf-client", test_stop_gives_up);
   return g_test_run();
