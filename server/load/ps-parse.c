@@ -79,6 +79,12 @@ static gboolean add_field(Parser *parser, PsSheetColumn *column, const PsField *
   return ps_sheet_add(parser->sheet, column, PS_CELL_BARE, text, length, field->is_quoted);
 }
 
+static gboolean quotes_everything(const PsCsv *csv, guint n_names) {
+  for (guint i = 0; i < n_names; i++)
+    if (!csv->fields[i].is_quoted) return FALSE;
+  return n_names > 1;
+}
+
 static void parse_table(Parser *parser, const char *start, const char *end) {
   const PsDialect *dialect = parser->passage->dialect;
   PsSheet *sheet = parser->sheet;
@@ -89,6 +95,7 @@ static void parse_table(Parser *parser, const char *start, const char *end) {
        line = csv.n_lines) {
     if (ps_csv_is_blank(&csv)) continue;
     gboolean is_sound = check_row(parser, &csv);
+    sheet->quotes_everything = is_sound && quotes_everything(&csv, parser->n_names);
     for (guint i = 0; is_sound && i < parser->n_names; i++)
       is_sound = add_field(parser, sheet->columns->pdata[i], &csv.fields[i]);
     ps_sheet_end_record(sheet, span_of(parser, line, csv.record, csv.record_end));

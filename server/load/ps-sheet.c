@@ -177,9 +177,9 @@ static inline void trim(const char **text, gsize *length) {
   for (; *length > 0 && is_padding(**text); --*length) ++*text;
 }
 
-static gboolean is_null(const PsSheet *sheet, PsCellKind kind, const char *text, gsize length) {
-  /* JSON has a null of its own, so there only --null makes another. */
-  for (guint i = kind == PS_CELL_BARE ? 0 : sheet->n_default_nulls; i < sheet->nulls->len; i++) {
+static gboolean is_null(const PsSheet *sheet, const char *text, gsize length, gboolean is_quoted) {
+  gboolean is_literal = is_quoted && !sheet->quotes_everything;
+  for (guint i = is_literal ? sheet->n_default_nulls : 0; i < sheet->nulls->len; i++) {
     const char *null = sheet->nulls->pdata[i];
     if (strlen(null) == length && memcmp(null, text, length) == 0) return TRUE;
   }
@@ -205,7 +205,7 @@ static gboolean is_plainly_normal(const char *text, gsize length) {
 static inline gboolean add_normal(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind,
                                   const char *text, gsize length, gboolean is_quoted) {
   if (length == 0 ? !is_quoted
-                  : sheet->may_begin_null[(guchar)*text] && is_null(sheet, kind, text, length))
+                  : sheet->may_begin_null[(guchar)*text] && is_null(sheet, text, length, is_quoted))
     return TRUE;
   if (G_UNLIKELY(length > PS_MAX_TEXT_BYTES))
     return ps_sheet_fail(sheet, "column \"%s\" holds more than 1 MiB; shorten it", column->name);
@@ -255,7 +255,7 @@ static gboolean add_several(PsSheet *sheet, PsSheetColumn *column, PsCellKind ki
 static gboolean add_pair(PsSheet *sheet, const PsSheetColumn *holder, const char *text,
                          gsize length) {
   trim(&text, &length);
-  if (length == 0 || is_null(sheet, PS_CELL_BARE, text, length)) return TRUE;
+  if (length == 0 || is_null(sheet, text, length, FALSE)) return TRUE;
   const char *colon = memchr(text, ':', length);
   if (colon == NULL) colon = memchr(text, '=', length);
   if (colon == NULL) {

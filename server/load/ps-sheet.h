@@ -44,6 +44,8 @@ typedef struct {
   GArray *faults; /* PsFault, for each rejected one */
   /* The parser may set this if it knows that every cell is ASCII without NUL. */
   gboolean is_ascii;
+  /* And this for a record whose every field is quoted, so that "NULL" is missing like NULL. */
+  gboolean quotes_everything;
   /* Private. */
   const PsLoadOptions *options;
   guint32 attempt;

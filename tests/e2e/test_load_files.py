@@ -1,0 +1,285 @@
+"""Files as people save them: each gives the values of a clean one, or a message that settles it."""
+
+import csv
+import gzip
+import io
+import json
+import random
+from decimal import Decimal
+
+import duckdb
+import pytest
+
+CLEAN = """id,day,item,price
+1,2025-03-04,Café,1234.50
+2,2025-03-14,Tea,-2.25
+3,2025-03-15,,
+"""
+RECORDS = [
+    [1, "2025-03-04", "Café", Decimal("1234.50")],
+    [2, "2025-03-14", "Tea", Decimal("-2.25")],
+    [3, "2025-03-15", None, None],
+]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def records(cli, table="t"):
+    return cli.json("records", table, "--limit", 100000)["rows"]
+
+
+def columns(cli, path, *options):
+    """What a dry run makes of each column, by name."""
+    document = cli.json("load", "t", path, "--dry-run", *options)
+    return {column["name"]: column for column in document["columns"]}
+
+
+def with_days(*days):
+    text = CLEAN
+    for old, new in zip(("2025-03-04", "2025-03-14", "2025-03-15"), days, strict=True):
+        text = text.replace(old, new)
+    return text
+
+
+def all_quoted(text):
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(csv.reader(io.StringIO(text)))
+    return out.getvalue()
+
+
+SAVED_AS = {
+    "byte order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "blank lines": "\n" + CLEAN.replace("\n2", "\n  \n,,,\n2") + "\n\n",
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "Hive text": CLEAN.replace(",,", ",\\N,\\N").replace(",", "\x01"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1234", "1.234"),
+    "thousands spaces": GERMAN.replace("1234", "1\u00a0234"),
+    "accounting": CLEAN.replace("1234.50", '"$1,234.50"').replace("-2.25", "($2.25)"),
+    "exponents": CLEAN.replace("1234.50", "1.234500E+03"),
+    "padding": CLEAN.replace(",", " , "),
+    "all quoted": all_quoted(CLEAN.replace(",,", ",NULL,")),
+    "NULL and NA": CLEAN.replace(",,", ",NULL,NA"),
+    "decomposed accent": CLEAN.replace("é", "e\u0301"),
+    "title": "Sales, by item\n\n" + CLEAN,
+    "padded title": "Sales;;;\nExported:;2025-04-01;;\n;;;\n" + GERMAN,
+    "remarks": "# Exported: 2025-04-01\n# Shop: 7\n" + CLEAN,
+    "separator hint": "sep=;\n" + GERMAN,
+    "units": CLEAN.replace("price\n", "price\n-,,,EUR\n"),
+    "closing delimiters": CLEAN.replace("\n", ",\n"),
+    "closing delimiters below the header": CLEAN.replace("\n", ",\n").replace("price,", "price"),
+    "day first": with_days("04/03/2025", "14/03/2025", "15/03/2025"),
+    "month first": with_days("3/4/2025", "3/14/2025", "3/15/2025"),
+    "mixed date spellings": with_days("4.3.2025", "2025/3/14", "15 Mar 2025"),
+    "gzip in two members": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
+    "JSON Lines": '{"id":1,"day":"2025-03-04","item":"Caf\\u00e9","price":1234.50}\r\n\n'
+    '{"price":-2.25,"item":" Tea","day":"2025-03-14","id":2.0}\n'
+    '{"id":3,"day":"2025-03-15","item":null}',
+}
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_file_gives_the_values_of_a_clean_one(cli, write, content):
+    cli.run("load", "t", write("export", content))
+    reply = cli.json("records", "t")
+    assert (reply["columns"], reply["rows"]) == (["id", "day", "item", "price"], RECORDS)
+
+
+def test_zstd_on_standard_input(cli, write, tmp_path):
+    source, packed = write("t.csv", CLEAN), tmp_path / "t.csv.zst"
+    duckdb.sql(f"COPY (FROM read_csv('{source}')) TO '{packed}' (COMPRESSION zstd)")
+    cli.run("load", "t", "-", stdin=packed.read_bytes())
+    assert records(cli) == RECORDS
+    assert "truncated" in cli.run("load", "t", "-", stdin=packed.read_bytes()[:-4], code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "options", "rows"),
+    [
+        ("d\n01/01/2025\n03/04/2025\n", 3, ["--date-format", "dmy"], ["2025-01-01", "2025-04-03"]),
+        ("d\n03/04/2025\n", 2, ["--date-format", "%m/%d/%Y"], ["2025-03-04"]),
+        ("n;x\n7;a\n1.234;b\n", 3, ["--decimal-mark", "comma"], [7, 1234]),
+        ("n\tx\n1,234\tb\n", 2, ["--decimal-mark", "point"], [1234]),
+        ("x\na\ncafé\n".encode("latin-1"), 3, ["--encoding", "latin1"], ["a", "café"]),
+        ("名,n\n店,1\n".encode("gbk"), 1, ["--encoding", "GBK"], ["店"]),
+        ("x,n\né,1\n".encode("utf-16"), 1, ["--encoding", "UTF-16"], ["é"]),
+        ("1,a\n2,b\n", 1, ["--columns", "n,x"], [1, 2]),
+        ("0,1\n5,6\n", 1, ["--skip-lines", "0"], [5]),
+        ("name\nDoe, Jo\nRoe, Al\n", 2, ["--delimiter", "tab"], ["Doe, Jo", "Roe, Al"]),
+    ],
+)
+def test_ambiguity_names_the_line_and_the_option(cli, write, content, line, options, rows):
+    path = write("in.csv", content)
+    message = cli.run("load", "t", path, code=1).stderr
+    assert f"in.csv, line {line}:" in message
+    assert options[0] in message
+    cli.run("load", "t", path, *options)
+    assert [row[0] for row in records(cli)] == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a,b\n1,2\n3\n", "line 3: the row has 1 field for 2 columns"),
+        ("a,b,c\n1,x,\n2,y,z,\n", "line 3: the row has 4 fields for 3 columns"),
+        ('a,b\n1,"open\n2,x\n', "line 2: the quote that opens field 2"),
+        ("a,b\n1,2\na,b\n3,4\n", "line 3: the header is repeated"),
+        ("a,b\n1,x\0y\n", 'line 2: column "b" has the byte 0x00'),
+        ("d\n13/01/2025\n01/13/2025\n", 'line 3 has "01/13/2025"'),
+        pytest.param("a\n" + "x" * (2**20 + 1), "more than 1 MiB", id="long cell"),
+        pytest.param(gzip.compress(CLEAN.encode())[:-6], "truncated", id="cut archive"),
+        (b"PAR1\x15\x04", "Parquet, which promsel does not read; convert it with: duckdb"),
+        ("", "the input is empty"),
+        ('[{"a":1}]', "jq -c"),
+        ('{"a":1}\n{"a":\n{"a":3}\n', "line 2: the JSON is cut short"),
+        ('{"a":1}\n{"a":NaN}\n', 'line 2: this is not valid JSON at or after "a"'),
+        ('{"a":1} {"a":2}\n', "line 1: more follows"),
+        ('{"a":1,"a":2}\n', 'line 1: "a" is given twice'),
+        ('{"a":"\\u0000x\\u0000y"}\n', "0x00"),
+        ('{"a":{"b":1}}\n', "--pairs a"),
+        ('{"a":[{"b":1}]}\n', "an array of objects"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(cli, write, content, cause):
+    assert cause in cli.run("load", "t", write("in", content), "--dry-run", code=1).stderr
+
+
+INFERRED = {
+    "whole": (["1.0", "2.0"], "integer", "measure"),
+    "money": (["1.00", "2.00"], "decimal(2)", "measure"),
+    "mixed": (["1", "0.125"], "decimal(3)", "measure"),
+    "nine": (["1", "0.123456789"], "decimal(9)", "measure"),
+    "ten": (["1", "0.1234567891"], "double", "measure"),
+    "spread": (["10000000000.5", "0.123456789"], "double", "measure"),
+    "huge": (["1", "12345678901234567890"], "text", "attribute"),
+    "too_exact": (["9007199254740993", "0.1234567891"], "text", "attribute"),
+    "zeros": (["007", "8"], "text", "attribute"),
+    "currencies": (["$1", "€1"], "text", "attribute"),
+    "CustomerID": (["17850.0", "NA"], "integer", "attribute"),
+    "paid": (["17850", "3"], "integer", "measure"),
+    "built": (["1999", "2024"], "integer", "attribute"),
+    "flag": (["true", "FALSE"], "boolean", "attribute"),
+    "answer": (["yes", "no"], "text", "attribute"),
+    "when": (["2025-03-04", "2025-03-04 10:00"], "timestamp", "attribute"),
+    "version": (["1.2.10", "1.3.11"], "text", "attribute"),
+}
+
+
+def test_inference(cli, write):
+    rows = [INFERRED, *zip(*(cells for cells, _, _ in INFERRED.values()), strict=True)]
+    found = columns(cli, write("t.csv", "".join(",".join(row) + "\n" for row in rows)))
+    assert {name: (c["type"], c["role"]) for name, c in found.items()} == {
+        name: (kind, role) for name, (_, kind, role) in INFERRED.items()
+    }
+
+
+def test_what_is_missing(cli, write):
+    path = write("t.csv", 'text,n\n"",""\nNA,NA\nNULL,NULL\n?,?\n"NULL",1\n')
+    cli.run("load", "t", path, "--null", "?")
+    assert records(cli) == [["", None], ["NA", None], [None, None], [None, None], ["NULL", 1]]
+    cli.run("load", "u", write("u.csv", "name\nNULL\n"), "--null", "")
+    assert records(cli, "u") == [["NULL"]]
+
+
+def test_json_strings_are_never_numbers(cli, write):
+    cli.run("load", "t", write("t.jsonl", '{"s":"12","n":12,"b":"true","null":"NULL"}\n'))
+    assert records(cli) == [["12", 12, "true", "NULL"]]
+
+
+def test_a_nearly_numeric_column_is_reported(cli, write):
+    path = write("t.csv", "price\n1.5\n2\nask\n3\n")
+    assert 'line 4: column "price" has "ask"' in cli.run("load", "t", path).stderr
+    assert records(cli) == [["1.5"], ["2"], ["ask"], ["3"]]
+
+
+def test_a_surprise_after_a_million_lines_widens_the_type(cli, write):
+    """Codes 007, 7 and D7 stay three values, and the last price keeps its decimals."""
+    path = write("t.csv", "code,price\n007,1\n" + "7,1000\n" * 1_000_000 + "D7,0.125\n")
+    cli.run("load", "t", path)
+    assert cli.rows("t", "--by", "code", "--metric", "sum(price)") == [
+        ["7", 1_000_000_000],
+        ["007", 1],
+        ["D7", Decimal("0.125")],
+    ]
+
+
+def test_several_values_and_pairs(cli, write):
+    text = (
+        "id,tags,spec\n"
+        "1,a; b;a,ram:8GB; color:red;color:blue\n"
+        '2,,"{""ram"": ""4GB"", ""cores"": 2}"\n'
+        '3,"[""x;y""]",\n'
+    )
+    path = write("t.csv", text)
+    assert "--multi 'tags=;'" in cli.run(
+        "load", "t", write("u.csv", "id,tags\n1,a;b\n"), "--multi", "tags", code=1
+    ).stderr  # fmt: skip
+    cli.run("load", "t", path, "--multi", "tags=;", "--pairs", "spec")
+    cli.run("load", "t", "-", "--append", stdin='{"id":4,"tags":["c"],"spec":{"color":["red"]}}')
+    reply = cli.json("records", "t")
+    assert reply["columns"] == ["id", "tags", "ram", "color", "cores"]
+    assert reply["rows"] == [
+        [1, ["a", "b", "a"], "8GB", ["red", "blue"], None],
+        [2, None, "4GB", None, 2],
+        [3, ["x;y"], None, None, None],
+        [4, ["c"], None, ["red"], None],
+    ]
+
+
+def test_a_directory_as_hive_writes_it(cli, write, tmp_path):
+    write("out/dt=2025-11-14/shop=a%2Fb/part-0.csv", "n,Item\n1,x\n")
+    write("out/dt=2025-11-14/shop=a%2Fb/part-1.csv", "")
+    write("out/dt=2025-11-15/shop=__HIVE_DEFAULT_PARTITION__/part-0.csv", "ITEM;n\ny;2\n")
+    write("out/_SUCCESS", "no")
+    write("out/dt=2025-11-14/.part-0.csv.crc", b"\xff")
+    cli.run("load", "t", tmp_path / "out", "--partition-by", "dt", "--set", "source=été")
+    assert records(cli) == [
+        [1, "x", "été", "a/b", "2025-11-14"],
+        [2, "y", "été", None, "2025-11-15"],
+    ]
+
+
+def test_odd_headers_keep_every_column(cli, write):
+    path = write("t.csv", ',a,a,A,"two\nlines"\n0,1,2,3,4\n')
+    assert list(columns(cli, path)) == ["column_1", "a", "a_2", "A", "two lines"]
+
+
+def test_random_text_round_trips(cli, write):
+    """Enough text for several chunks, written by Python's own CSV writer."""
+    chance = random.Random(1)
+    pieces = ['"', ",", "\n", "\r\n", ";", " ", "é", "店", "\\", "plain words " * 40]
+    rows = [[n, f"<{''.join(chance.choices(pieces, k=30))}>"] for n in range(6000)]
+    out = io.StringIO()
+    csv.writer(out).writerows([["n", "text"], *rows])
+    cli.run("load", "t", write("t.csv", out.getvalue()), "--threads", 3)
+    assert records(cli) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "column", "count", "total"),
+    [
+        ("laptop_price.csv", "latin1", "Price_euros", 1303, "1464164.15"),
+        ("online_retail_2010-12-01.csv", None, "Quantity", 3108, "26814"),
+        ("chipotle_orders.tsv", None, "item_price", 4622, "34500.16"),
+        ("diamonds.csv", None, "price", 53940, "212135217"),
+        ("taobao_cosmetics_gbk.csv", "GBK", "price", 27598, "10012098.89"),
+        ("hamburg_budget.csv", None, "Betrag", 3373, "219683182399.00"),
+    ],
+)
+def test_real_files(cli, shared_data, name, encoding, column, count, total):
+    cli.run("load", "t", shared_data / name, *(["--encoding", encoding] if encoding else []))
+    totals = cli.rows("t", "--metric", "count", "--metric", f"sum({column})")
+    assert totals == [[count, Decimal(total)]]
+
+
+def test_csv_spectrum(cli, shared_data):
+    paths = sorted((shared_data / "csv-spectrum" / "csvs").glob("*.csv"))
+    assert paths
+    for path in paths:
+        expected = json.loads((path.parents[1] / "json" / f"{path.stem}.json").read_text())
+        cli.run("load", path.stem, path)
+        reply = cli.json("records", path.stem)
+        spelled = [["" if cell is None else str(cell) for cell in row] for row in reply["rows"]]
+        assert [dict(zip(reply["columns"], row, strict=True)) for row in spelled] == expected
