@@ -154,7 +154,7 @@ class DuckDB(Peer):
         self.connection.execute("CHECKPOINT")
 
     def sources(self, is_warm: bool) -> dict[str, Source]:
-        sources = {"stored": DuckSource("t", self.METRICS)}
+        sources: dict[str, Source] = {"stored": DuckSource("t", self.METRICS)}
         if is_warm:
             self.connection.execute("ATTACH ':memory:' AS ram; CREATE TABLE ram.t AS FROM t")
             sources["in memory"] = DuckSource("ram.t", self.METRICS)

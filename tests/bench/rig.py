@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -108,12 +107,13 @@ class Rig:
     def without_copies(self, dataset: Dataset) -> list[str]:
         """Options that load the same table, but with no narrow pair holding its own measures."""
         sample = self.csv(Dataset(dataset.table, 100_000))
-        path = self.cache / "no-copies.schema"
+        path = self.cache / "no-copies.json"
         options = ["--data", self.cache / "nothing", "--dry-run", *dataset.load_options()]
-        schema = harness.run("load", TABLE, sample, *options).stdout
-        schema, n_changed = re.subn(r"(?m)^role ?= ?attribute$", r"\g<0>\npairs=no-copies", schema)
-        assert n_changed > 0, schema
-        path.write_text(schema)
+        schema = harness.run("load", TABLE, sample, *options).json()
+        for column in schema["columns"]:
+            if column["role"] == "attribute":
+                column["pairs"] = "no-copies"
+        path.write_text(json.dumps(schema))
         return ["--schema", str(path)]
 
     def data_path(self, dataset: Dataset, copies: bool = True) -> Path:
