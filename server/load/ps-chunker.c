@@ -138,6 +138,7 @@ static void read_passage(PsChunker *chunker, PsPassage *passage) {
     }
     has_more = fill(chunker, passage, text->len + CHUNK_BYTES);
   }
+  passage->is_last = TRUE;
   g_clear_pointer(&chunker->stream, ps_stream_free);
 }
 

@@ -5,10 +5,10 @@
 
 typedef struct {
   const PsInput *input;
-  const PsDialect *dialect; /* lives as long as the chunker */
-  GString *text;            /* padded for ps-csv.h */
-  gsize start;              /* of the records in @text */
-  gboolean is_first;        /* of its input */
+  const PsDialect *dialect;   /* lives as long as the chunker */
+  GString *text;              /* padded for ps-csv.h */
+  gsize start;                /* of the records in @text */
+  gboolean is_first, is_last; /* of its input */
   /* If set, reading ended at the end of @text, which then holds whole records only. The message
    * names the input only if there is no @text. */
   GError *error;

@@ -12,10 +12,10 @@ struct PsJsonl {
 };
 
 static gboolean begin_value(PsJsonl *jsonl) {
-  if (jsonl->is_complete)
-    return ps_sheet_fail(jsonl->sheet, "more follows the JSON value; put one on each line");
-  return jsonl->column != NULL ||
-         ps_sheet_fail(jsonl->sheet, "this is not a JSON object; put one on each line");
+  if (!jsonl->is_complete && jsonl->column != NULL) return TRUE;
+  ps_sheet_fail(jsonl->sheet, "%s; put one on each line",
+                jsonl->is_complete ? "more follows the JSON value" : "this is not a JSON object");
+  return FALSE;
 }
 
 static int on_null(void *context) {
@@ -35,7 +35,10 @@ static int on_boolean(void *context, int truth) {
 }
 
 static int on_number(void *context, const char *digits, size_t length) {
-  return add_scalar(context, PS_CELL_NUMBER, digits, length);
+  if (memchr(digits, 'E', length) == NULL)
+    return add_scalar(context, PS_CELL_NUMBER, digits, length);
+  g_autofree char *lower = g_ascii_strdown(digits, (gssize)length); /* else 12E3 would be a code */
+  return add_scalar(context, PS_CELL_NUMBER, lower, length);
 }
 
 static int on_string(void *context, const unsigned char *text, size_t length) {

@@ -52,7 +52,7 @@ static gboolean check_row(const Parser *parser, const PsCsv *csv) {
                          is_too_wide ? "quote any value that holds the delimiter, or name the "
                                        "right one with --delimiter"
                                      : "complete it, or check that the file is whole");
-  if ((gsize)(csv->record_end - csv->record) == parser->header_length &&
+  if (dialect->header != NULL && (gsize)(csv->record_end - csv->record) == parser->header_length &&
       memcmp(csv->record, dialect->header, parser->header_length) == 0)
     return ps_sheet_fail(parser->sheet,
                          "the header is repeated; name each file instead of joining them");

@@ -39,7 +39,7 @@ static PsLoadPartition **find_partitions(const PsBuckets *buckets, PsTyped *type
   Required column = require(typed, buckets->schema, id, "the partition column");
   for (guint32 i = 0; i < n_records; i++) {
     guint32 value = column.value_of[i], previous = i > 0 ? column.value_of[i - 1] : NO_VALUE;
-    if (value == NO_VALUE)
+    if (column.values == NULL || value == NO_VALUE)
       partitions[i] = NULL;
     else if (previous != NO_VALUE && ps_column_repeats(column.values, previous, value))
       partitions[i] = partitions[i - 1];

@@ -184,7 +184,7 @@ def test_what_is_missing(cli, write):
 
 
 def test_json_strings_are_never_numbers(cli, write):
-    cli.run("load", "t", write("t.jsonl", '{"s":"12","n":12,"b":"true","null":"NULL"}\n'))
+    cli.run("load", "t", write("t.jsonl", '{"s":"12","n":12E0,"b":"true","null":"NULL"}\n'))
     assert records(cli) == [["12", 12, "true", "NULL"]]
 
 
@@ -192,6 +192,11 @@ def test_a_nearly_numeric_column_is_reported(cli, write):
     path = write("t.csv", "price\n1.5\n2\nask\n3\n")
     assert 'line 4: column "price" has "ask"' in cli.run("load", "t", path).stderr
     assert records(cli) == [["1.5"], ["2"], ["ask"], ["3"]]
+
+
+def test_a_row_of_totals_is_reported(cli, write):
+    path = write("t.csv", "item,n\ntea,1\nTotal,1\n")
+    assert "line 3: the last row looks like a total" in cli.run("load", "t", path).stderr
 
 
 def test_a_surprise_after_a_million_lines_widens_the_type(cli, write):
