@@ -43,7 +43,7 @@ void ps_request_free(PsRequest *request) {
 
 PsCondition *ps_request_add_condition(PsRequest *request, const char *column, const char *op) {
   PsCondition *condition = g_new(PsCondition, 1);
-  *condition = (PsCondition){g_strdup(column), g_strdup(op), strings_new()};
+  *condition = (PsCondition){g_strdup(column), g_strdup(op), strings_new(), FALSE};
   g_ptr_array_add(request->conditions, condition);
   return condition;
 }

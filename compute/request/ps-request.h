@@ -7,8 +7,9 @@ enum { PS_NO_LIMIT = -1, PS_DEFAULT_FACET_LIMIT = 10, PS_DEFAULT_RECORD_LIMIT = 
 
 typedef struct {
   char *column;
-  char *op;          /* =, !=, <, <=, >, >=, =~ or !~ */
-  GPtrArray *values; /* text, read by the column's type; a NULL element is null */
+  char *op;                 /* =, !=, <, <=, >, >=, =~ or !~ */
+  GPtrArray *values;        /* text, read by the column's type; a NULL element is null */
+  gboolean has_bare_number; /* a selector's: written as a number, so not meant to sort as text */
 } PsCondition;
 
 typedef struct {

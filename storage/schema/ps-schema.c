@@ -224,6 +224,11 @@ static gboolean identifies_records(const PsSchema *schema, guint32 id) {
   return id == schema->partition_by;
 }
 
+static gboolean is_untyped(const PsSchema *schema, const PsColumn *column) {
+  g_autofree char *option = g_strconcat(PS_UNTYPED_OPTION "=", column->name, NULL);
+  return g_ptr_array_find_with_equal_func(schema->load_options, option, g_str_equal, NULL);
+}
+
 static const char *changed_layout(const PsSchema *older, const PsSchema *newer) {
   if (older->partition_by != newer->partition_by) return "partition column";
   if (g_strcmp0(older->timezone, newer->timezone) != 0) return "time zone";
@@ -248,7 +253,8 @@ gboolean ps_schema_check_successor(const PsSchema *older, const PsSchema *newer,
       return ps_fail(error, PS_ERROR_REFUSED, "column \"%s\" must stay multi-valued; %s", was->name,
                      remedy);
     if (!ps_type_equal(was->type, now->type) &&
-        (!ps_type_widens_to(was->type, now->type) || identifies_records(older, was->id)))
+        (identifies_records(older, was->id) ||
+         !(ps_type_widens_to(was->type, now->type) || is_untyped(older, was))))
       return ps_fail(error, PS_ERROR_REFUSED, "column \"%s\" cannot change from %s to %s; %s",
                      was->name, ps_type_name(was->type), ps_type_name(now->type), remedy);
   }

@@ -41,10 +41,13 @@ typedef struct {
   char *timezone;          /* an IANA name or an offset; NULL for UTC */
   guint32 kept_versions;   /* how many versions stay for rollback, the current one included */
   guint32 next_column_id;  /* above every id that the table has ever used */
-  GPtrArray *load_options; /* "name=value" strings that the loader remembers; opaque to others */
+  GPtrArray *load_options; /* "name=value" strings that the loader remembers */
   GTimeZone *zone;         /* set by ps_schema_seal(); NULL for UTC */
   GHashTable *by_name, *by_folded_name, *by_id; /* private */
 } PsSchema;
+
+/* The load option that names a column which has never had a value, and so may take any type. */
+#define PS_UNTYPED_OPTION "untyped"
 
 PsSchema *ps_schema_new(void);
 /* Returns: (transfer full): an unsealed copy. */

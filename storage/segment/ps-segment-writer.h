@@ -16,10 +16,14 @@ enum {
 #define PS_MAX_SEGMENT_TEXT_BYTES (1u << 30)
 
 /* A load's serial number makes its segment ids and record numbers unique. */
-enum { PS_MAX_LOAD_SEGMENTS = 1 << 23 };
+enum { PS_MAX_LOAD_SEGMENTS = 1 << 23, PS_MAX_LOAD_SERIAL = (1 << 25) - 1 };
 
 static inline guint64 ps_segment_id(guint64 load_serial, guint32 nth_segment) {
   return load_serial << 24 | nth_segment;
+}
+
+static inline guint64 ps_segment_serial(guint64 segment_id) {
+  return segment_id >> 24;
 }
 
 /* @nth_record counts the load's records in input order, and stays below 2^38. */

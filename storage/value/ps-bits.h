@@ -14,6 +14,14 @@ static inline void ps_bits_set(guint64 *bits, gsize index) {
   bits[index / 64] |= (guint64)1 << index % 64;
 }
 
+/* The bits of word @word that lie in [@from, @to), which must overlap it. */
+static inline guint64 ps_bits_within(gsize word, gsize from, gsize to) {
+  guint64 bits = G_MAXUINT64;
+  if (from > word * 64) bits <<= from % 64;
+  if (to < (word + 1) * 64) bits &= ~(G_MAXUINT64 << to % 64);
+  return bits;
+}
+
 /* The first index in [@from, @to) whose position is at least @sought, in ascending @positions. */
 static inline guint32 ps_positions_seek(const guint32 *positions, guint32 from, guint32 to,
                                         guint32 sought) {

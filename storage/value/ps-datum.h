@@ -40,6 +40,9 @@ static inline guint32 ps_data_seek(PsType type, const PsDatum *sorted, guint32 f
   return from;
 }
 
+/* 2^64 divided by the golden ratio: the top bits of its multiples spread evenly. */
+#define PS_GOLDEN_RATIO 0x9e3779b97f4a7c15u
+
 /* Spreads every bit of @number over the result. A bijection. */
 static inline guint64 ps_mix_bits(guint64 number) {
   number = (number ^ number >> 32) * 0xd6e8feb86659fd93u;
