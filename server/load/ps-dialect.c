@@ -199,6 +199,7 @@ static gboolean looks_like_a_record(const GPtrArray *rows) {
 static gboolean is_row_of_units(const Row *row, const Row *below) {
   gboolean has_unit = FALSE;
   for (guint i = 0; i < row->extent; i++) {
+    has_unit |= g_str_equal(row->cells[i], "-"); /* that of a count */
     if (look_of(row, i) == LOOKS_EMPTY) continue;
     g_autofree char *unit = g_strstrip(g_strdelimit(g_strdup(row->cells[i]), "[]()", ' '));
     if (look_of(below, i) != LOOKS_LIKE_NUMBER ||

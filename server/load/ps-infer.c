@@ -110,14 +110,16 @@ static char presumed_mark(const PsInference *inference, const PsSource *source) 
               : inference->shows_comma                         ? ','
                                                                : '.';
   /* Where commas part the fields, a point is hardly ever a thousands mark. */
-  if (hint != 0) return hint == ',' && source->delimiter == ',' && !has_comma ? '\0' : hint;
-  if (source->delimiter == ',' && !has_comma) return '.';
-  if (source->delimiter == ';' || (has_comma && source->delimiter != ',')) return '\0';
+  if (source->delimiter == ',' && !has_comma) return hint != ',' ? '.' : '\0';
+  if (hint == '.' && !has_comma) return hint;
+  if (hint == 0 && (source->delimiter == ';' || (has_comma && source->delimiter != ',')))
+    return '\0';
+  gboolean is_decimal = has_comma == (hint == ',');
   ps_monitor_note(inference->context->monitor,
-                  SEEN_FORMAT ", read with %s; --decimal-mark comma reads it the other way",
-                  SEEN_ARGUMENTS(source, sighting),
-                  has_comma ? "a thousands comma" : "a decimal point");
-  return '.';
+                  SEEN_FORMAT ", read with a %s %s; --decimal-mark %s reads it the other way",
+                  SEEN_ARGUMENTS(source, sighting), is_decimal ? "decimal" : "thousands",
+                  has_comma ? "comma" : "point", hint == ',' ? "point" : "comma");
+  return hint == ',' ? ',' : '.';
 }
 
 static gboolean choose_mark(PsInference *inference, PsSource *source, GError **error) {

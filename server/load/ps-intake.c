@@ -111,22 +111,6 @@ static void merge_column(Reading *reading, Parcel *parcel, guint nth, PsPlace st
                   (const PsSpan *)parcel->sheet->spans->data, start);
 }
 
-/* A row of totals would double every sum, but "Total" is also a brand, so it is only reported. */
-static void note_totals(const Reading *reading, const Parcel *parcel, PsPlace start) {
-  enum { LABEL_BYTES = 64 };
-  const PsSpan *last = &g_array_index(parcel->sheet->spans, PsSpan, parcel->sheet->n_records - 1);
-  g_autofree char *label =
-      g_utf8_make_valid(parcel->passage->text->str + last->offset, MIN(last->length, LABEL_BYTES));
-  if (g_regex_match_simple(
-          "^[\\s,;|\"]*((grand )?totals?|sum|summe|gesamt|合计|总计)[:\" ]*[,;|\t]", label,
-          G_REGEX_CASELESS, 0))
-    ps_monitor_note(reading->context->monitor,
-                    PS_PLACE_FORMAT
-                    ": the last row looks like a total, but is loaded as a record; "
-                    "if it is one, remove it and load again",
-                    start.input->name, start.line + last->line);
-}
-
 static gboolean merge(Reading *reading, Parcel *parcel, GError **error) {
   const PsPassage *passage = parcel->passage;
   const PsSheet *sheet = parcel->sheet;
@@ -147,7 +131,7 @@ static gboolean merge(Reading *reading, Parcel *parcel, GError **error) {
   for (guint i = 0; i < sheet->columns->len; i++) merge_column(reading, parcel, i, start);
   if (intake->sources->len > PS_MAX_COLUMNS) return fail_too_wide(parcel, error);
   if (sheet->n_records == 0) return TRUE;
-  if (passage->is_last) note_totals(reading, parcel, start);
+
   parcel->chunk = g_new(PsChunk, 1);
   *parcel->chunk =
       (PsChunk){.start = start, .first_record = intake->n_records, .n_records = sheet->n_records};

@@ -35,6 +35,25 @@ static void parse_json_lines(Parser *parser, const char *at, const char *end) {
   }
 }
 
+/* Whether this is the file's last row, with a label such as Total and otherwise only numbers. */
+static gboolean is_row_of_totals(const Parser *parser, const PsCsv *csv) {
+  if (!parser->passage->is_last) return FALSE;
+  for (const char *at = csv->at; at < csv->end; at++)
+    if (*at != csv->delimiter && *at != '"' && !g_ascii_isspace(*at)) return FALSE;
+  g_auto(GStrv) cells = ps_csv_texts(csv);
+  char **cell = cells;
+  while (*cell != NULL && **cell == '\0') cell++;
+  if (*cell == NULL || !g_regex_match_simple("^((grand )?totals?|sum|summe|gesamt|合计|总计):?$",
+                                             *cell, G_REGEX_CASELESS, 0))
+    return FALSE;
+  guint n_numbers = 0;
+  for (PsNumber number; *++cell != NULL; n_numbers += **cell != '\0')
+    if (**cell != '\0' && !ps_number_parse(*cell, '.', &number) &&
+        !ps_number_parse(*cell, ',', &number))
+      return FALSE;
+  return n_numbers > 0;
+}
+
 static gboolean check_row(const Parser *parser, const PsCsv *csv) {
   const PsDialect *dialect = parser->passage->dialect;
   if (csv->has_broken_quote)
@@ -56,7 +75,10 @@ static gboolean check_row(const Parser *parser, const PsCsv *csv) {
       memcmp(csv->record, dialect->header, parser->header_length) == 0)
     return ps_sheet_fail(parser->sheet,
                          "the header is repeated; name each file instead of joining them");
-  return TRUE;
+  return !is_row_of_totals(parser, csv) ||
+         ps_sheet_fail(parser->sheet,
+                       "the last row looks like totals, which would double every sum; remove it "
+                       "or, if it is a record, move it up");
 }
 
 static gboolean holds_json(const PsSheetColumn *column, const char *text, gsize length) {

@@ -326,6 +326,6 @@ void ps_sheet_end_record(PsSheet *sheet, PsSpan span) {
   if (++sheet->n_records != TRIAL_RECORDS) return;
   for (guint i = 0; i < sheet->columns->len; i++) {
     PsColumnBuilder *builder = &((PsSheetColumn *)sheet->columns->pdata[i])->builder;
-    builder->keeps_repeats = builder->n_cells > MAX(TRIAL_RECORDS, builder->n_values) * 0.9;
+    builder->keeps_repeats = builder->n_cells > MAX(TRIAL_RECORDS, builder->n_values) * 0.7;
   }
 }

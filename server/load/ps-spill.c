@@ -6,11 +6,20 @@
 
 #include "storage/value/ps-error.h"
 
-struct PsSpill {
+/* Writes to one file wait for each other in the kernel, so there are several. */
+enum { N_LANES = 4, LANE_SHIFT = 56 };
+
+typedef struct {
   int fd;
-  char *folder;
-  GMutex lock; /* guards the rest */
+  GMutex lock; /* held while appending */
   guint64 size;
+} Lane;
+
+struct PsSpill {
+  char *folder;
+  Lane lanes[N_LANES];
+  guint n_lanes;
+  GMutex links_lock;  /* taken after a lane's */
   GArray *last_links; /* Link, by bucket */
 };
 
@@ -27,40 +36,61 @@ static gboolean fail(const char *folder, const char *verb, GError **error) {
 }
 
 PsSpill *ps_spill_new(const char *folder, GError **error) {
-  g_autofree char *path = g_build_filename(folder, "spill-XXXXXX", NULL);
-  int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
-  if (fd < 0) {
-    fail(folder, "create", error);
-    return NULL;
-  }
-  unlink(path);
-  PsSpill *spill = g_new0(PsSpill, 1);
-  spill->fd = fd;
+  g_autoptr(PsSpill) spill = g_new0(PsSpill, 1);
   spill->folder = g_strdup(folder);
   spill->last_links = g_array_new(FALSE, TRUE, sizeof(Link));
-  return spill;
+  while (spill->n_lanes < N_LANES) {
+    g_autofree char *path = g_build_filename(folder, "spill-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0) {
+      fail(folder, "create", error);
+      return NULL;
+    }
+    unlink(path);
+    spill->lanes[spill->n_lanes++].fd = fd;
+  }
+  return g_steal_pointer(&spill);
 }
 
 void ps_spill_free(PsSpill *spill) {
-  close(spill->fd);
+  for (guint i = 0; i < spill->n_lanes; i++) {
+    close(spill->lanes[i].fd);
+    g_mutex_clear(&spill->lanes[i].lock);
+  }
   g_free(spill->folder);
-  g_mutex_clear(&spill->lock);
+  g_mutex_clear(&spill->links_lock);
   g_array_unref(spill->last_links);
   g_free(spill);
 }
 
-static gboolean write_at(PsSpill *spill, const char *bytes, PsExtent extent, GError **error) {
-  for (guint64 done = 0; done < extent.length;) {
-    gssize n = pwrite(spill->fd, bytes + done, extent.length - done, (off_t)(extent.offset + done));
+/* Returns: a locked lane, and in @extent where its next @length bytes will be. */
+static Lane *take_lane(PsSpill *spill, gsize length, PsExtent *extent) {
+  guint64 nth = 0;
+  while (nth < N_LANES && !g_mutex_trylock(&spill->lanes[nth].lock)) nth++;
+  if (nth == N_LANES) {
+    nth = length / 8 % N_LANES; /* any will do */
+    g_mutex_lock(&spill->lanes[nth].lock);
+  }
+  *extent = (PsExtent){nth << LANE_SHIFT | spill->lanes[nth].size, length};
+  return &spill->lanes[nth];
+}
+
+static gboolean append(PsSpill *spill, Lane *lane, const char *bytes, gsize length,
+                       GError **error) {
+  for (gsize done = 0; done < length;) {
+    gssize n = write(lane->fd, bytes + done, length - done);
     if (n < 0 && errno != EINTR) return fail(spill->folder, "write", error);
-    done += (guint64)MAX(n, 0);
+    done += (gsize)MAX(n, 0);
+    lane->size += (guint64)MAX(n, 0);
   }
   return TRUE;
 }
 
 static gboolean read_at(PsSpill *spill, char *bytes, PsExtent extent, GError **error) {
+  int fd = spill->lanes[extent.offset >> LANE_SHIFT].fd;
+  guint64 offset = extent.offset & ((G_GUINT64_CONSTANT(1) << LANE_SHIFT) - 1);
   for (guint64 done = 0; done < extent.length;) {
-    gssize n = pread(spill->fd, bytes + done, extent.length - done, (off_t)(extent.offset + done));
+    gssize n = pread(fd, bytes + done, extent.length - done, (off_t)(offset + done));
     if (n == 0) errno = EIO;
     if (n <= 0 && errno != EINTR) return fail(spill->folder, "read", error);
     done += (guint64)MAX(n, 0);
@@ -70,11 +100,10 @@ static gboolean read_at(PsSpill *spill, char *bytes, PsExtent extent, GError **e
 
 gboolean ps_spill_write(PsSpill *spill, gconstpointer bytes, gsize length, PsExtent *extent,
                         GError **error) {
-  g_mutex_lock(&spill->lock);
-  *extent = (PsExtent){spill->size, length};
-  spill->size += length;
-  g_mutex_unlock(&spill->lock);
-  return write_at(spill, bytes, *extent, error);
+  Lane *lane = take_lane(spill, length, extent);
+  gboolean is_written = append(spill, lane, bytes, length, error);
+  g_mutex_unlock(&lane->lock);
+  return is_written;
 }
 
 gpointer ps_spill_read(PsSpill *spill, PsExtent extent, GError **error) {
@@ -87,7 +116,7 @@ static PsExtent link_after(PsExtent piece) {
   return (PsExtent){piece.offset + piece.length, sizeof(Link)};
 }
 
-/* Call it under the lock. */
+/* Call it under @links_lock. */
 static Link *last_link(PsSpill *spill, guint bucket) {
   if (bucket >= spill->last_links->len) g_array_set_size(spill->last_links, bucket + 1);
   return &g_array_index(spill->last_links, Link, bucket);
@@ -96,14 +125,16 @@ static Link *last_link(PsSpill *spill, guint bucket) {
 gboolean ps_spill_add(PsSpill *spill, guint bucket, guint rank, const GString *piece,
                       GError **error) {
   if (piece->len == 0) return TRUE;
-  g_mutex_lock(&spill->lock);
-  PsExtent extent = {spill->size, piece->len};
+  PsExtent extent;
+  Lane *lane = take_lane(spill, piece->len, &extent);
+  g_mutex_lock(&spill->links_lock);
   Link *last = last_link(spill, bucket), previous = *last;
   *last = (Link){extent, rank};
-  spill->size += piece->len + sizeof(Link);
-  g_mutex_unlock(&spill->lock);
-  return write_at(spill, piece->str, extent, error) &&
-         write_at(spill, (const char *)&previous, link_after(extent), error);
+  g_mutex_unlock(&spill->links_lock);
+  gboolean is_written = append(spill, lane, piece->str, piece->len, error) &&
+                        append(spill, lane, (const char *)&previous, sizeof previous, error);
+  g_mutex_unlock(&lane->lock);
+  return is_written;
 }
 
 static int compare_ranks(gconstpointer a, gconstpointer b) {
@@ -113,9 +144,9 @@ static int compare_ranks(gconstpointer a, gconstpointer b) {
 
 gboolean ps_spill_visit(PsSpill *spill, guint bucket, PsPieceFunc visit, gpointer context,
                         GError **error) {
-  g_mutex_lock(&spill->lock);
+  g_mutex_lock(&spill->links_lock);
   Link link = *last_link(spill, bucket);
-  g_mutex_unlock(&spill->lock);
+  g_mutex_unlock(&spill->links_lock);
   g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
   while (link.extent.length > 0) {
     g_array_append_val(links, link);

@@ -1,4 +1,4 @@
-/* A temporary file without a name, so that no crash leaves it behind. It stores pieces, either to
+/* Temporary files without names, so that no crash leaves them behind. They store pieces, either to
  * be read back by their extent or as part of a numbered bucket. A bucket's pieces are chained on
  * disk, so memory grows with the buckets but not with the pieces.
  * Threads: any, but a bucket is read only once all its pieces are added. */
@@ -8,7 +8,7 @@
 typedef struct PsSpill PsSpill;
 
 typedef struct {
-  guint64 offset, length;
+  guint64 offset, length; /* the offset also says which file */
 } PsExtent;
 
 PsSpill *ps_spill_new(const char *folder, GError **error);

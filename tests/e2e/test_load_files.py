@@ -68,6 +68,7 @@ SAVED_AS = {
     "remarks": "# Exported: 2025-04-01\n# Shop: 7\n" + CLEAN,
     "separator hint": "sep=;\n" + GERMAN,
     "units": CLEAN.replace("price\n", "price\n-,,,EUR\n"),
+    "dashes for units": CLEAN.replace("price\n", "price\n-,,,\n"),
     "closing delimiters": CLEAN.replace("\n", ",\n"),
     "closing delimiters below the header": CLEAN.replace("\n", ",\n").replace("price,", "price"),
     "day first": with_days("04/03/2025", "14/03/2025", "15/03/2025"),
@@ -126,6 +127,7 @@ def test_ambiguity_names_the_line_and_the_option(cli, write, content, line, opti
         ("a,b,c\n1,x,\n2,y,z,\n", "line 3: the row has 4 fields for 3 columns"),
         ('a,b\n1,"open\n2,x\n', "line 2: the quote that opens field 2"),
         ("a,b\n1,2\na,b\n3,4\n", "line 3: the header is repeated"),
+        ("a,b\nTotal,1\nx,1\nTotal,2\n,\n", "line 4: the last row looks like totals"),
         ("a,b\n1,x\0y\n", 'line 2: column "b" has the byte 0x00'),
         ("d\n13/01/2025\n01/13/2025\n", 'line 3 has "01/13/2025"'),
         pytest.param("a\n" + "x" * (2**20 + 1), "more than 1 MiB", id="long cell"),
@@ -176,9 +178,9 @@ def test_inference(cli, write):
 
 
 def test_what_is_missing(cli, write):
-    path = write("t.csv", 'text,n\n"",""\nNA,NA\nNULL,NULL\n?,?\n"NULL",1\n')
+    path = write("t.csv", 'text,n\n"",0\ny,""\nNA,NA\nNULL,NULL\n?,?\n"NULL",1\n')
     cli.run("load", "t", path, "--null", "?")
-    assert records(cli) == [["", None], ["NA", None], [None, None], [None, None], ["NULL", 1]]
+    assert records(cli) == [["", 0], ["y", None], ["NA", None], [None, None], [None, None], ["NULL", 1]]
     cli.run("load", "u", write("u.csv", "name\nNULL\n"), "--null", "")
     assert records(cli, "u") == [["NULL"]]
 
@@ -192,11 +194,6 @@ def test_a_nearly_numeric_column_is_reported(cli, write):
     path = write("t.csv", "price\n1.5\n2\nask\n3\n")
     assert 'line 4: column "price" has "ask"' in cli.run("load", "t", path).stderr
     assert records(cli) == [["1.5"], ["2"], ["ask"], ["3"]]
-
-
-def test_a_row_of_totals_is_reported(cli, write):
-    path = write("t.csv", "item,n\ntea,1\nTotal,1\n")
-    assert "line 3: the last row looks like a total" in cli.run("load", "t", path).stderr
 
 
 def test_a_surprise_after_a_million_lines_widens_the_type(cli, write):
