@@ -1,5 +1,13 @@
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(avx2 -mavx2 -mbmi -mbmi2 -mpopcnt)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512vl -mavx512dq)
+  set_source_files_properties(kernels/ps-kernels-avx2.c PROPERTIES COMPILE_OPTIONS "${avx2}")
+  set_source_files_properties(kernels/ps-kernels-avx512.c PROPERTIES COMPILE_OPTIONS "${avx512}")
+else()
+  list(FILTER sources EXCLUDE REGEX "/ps-kernels-avx[0-9]+\\.c$")
+endif()
 promsel_layer(compute ${sources})
 target_link_libraries(ps_compute PUBLIC ps_storage PRIVATE PkgConfig::PCRE2)

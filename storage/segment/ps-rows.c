@@ -1,5 +1,7 @@
 #include "storage/segment/ps-rows.h"
 
+#include "storage/value/ps-bits.h"
+
 enum { VECTOR_BYTES = 64 };
 
 void ps_report_damage(guint64 segment, PsPins *pins) {
@@ -38,7 +40,7 @@ PsParcel ps_parcel_init(gsize n_bytes, guint n_parts) {
 
 gpointer ps_parcel_take(PsParcel *parcel, gsize n_bytes) {
   gpointer part = parcel->bytes + parcel->n_used;
-  parcel->n_used += (n_bytes + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES;
+  parcel->n_used += ps_round_up(n_bytes, VECTOR_BYTES);
   g_assert(parcel->n_used <= parcel->n_bytes);
   return part;
 }

@@ -2,6 +2,10 @@
 #pragma once
 #include <glib.h>
 
+static inline gsize ps_round_up(gsize number, gsize multiple) {
+  return (number + multiple - 1) / multiple * multiple;
+}
+
 static inline gsize ps_bits_n_words(gsize n_bits) {
   return (n_bits + 63) / 64;
 }
@@ -12,6 +16,13 @@ static inline gboolean ps_bits_get(const guint64 *bits, gsize index) {
 
 static inline void ps_bits_set(guint64 *bits, gsize index) {
   bits[index / 64] |= (guint64)1 << index % 64;
+}
+
+/* Outside the kernels no instruction for this can be assumed, and the builtin would be a call. */
+static inline guint64 ps_bits_count_word(guint64 word) {
+  word -= word >> 1 & 0x5555555555555555u;
+  word = (word & 0x3333333333333333u) + (word >> 2 & 0x3333333333333333u);
+  return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0fu) * 0x0101010101010101u >> 56;
 }
 
 /* The bits of word @word that lie in [@from, @to), which must overlap it. */

@@ -1,0 +1,163 @@
+/* The kernels in plain C. Each instruction set's file includes these, so that the compiler
+ * vectorizes them for it, and replaces the ones that a compiler cannot. */
+#pragma once
+#include "compute/kernels/ps-kernels.h"
+#include "storage/segment/ps-layout.h"
+#include "storage/value/ps-bits.h"
+
+/* Calls an inline @function whose last parameter is a width with a constant there, so that each
+ * width gets a loop of its own. */
+#define FOR_WIDTH(width, function, ...)      \
+  ((width) == 1   ? function(__VA_ARGS__, 1) \
+   : (width) == 2 ? function(__VA_ARGS__, 2) \
+                  : function(__VA_ARGS__, 4))
+
+#define SPECIALISED G_ALWAYS_INLINE static inline
+
+static inline gsize lowest_bit(guint64 word) {
+  return (gsize)__builtin_ctzll(word);
+}
+
+static inline void plain_intersect(guint64 *restrict mask, const guint64 *restrict bits,
+                                   gsize n_words) {
+  for (gsize i = 0; i < n_words; i++) mask[i] &= bits[i];
+}
+
+static inline void plain_subtract(guint64 *restrict mask, const guint64 *restrict bits,
+                                  gsize n_words) {
+  for (gsize i = 0; i < n_words; i++) mask[i] &= ~bits[i];
+}
+
+static inline void plain_unite(guint64 *restrict mask, const guint64 *restrict bits,
+                               gsize n_words) {
+  for (gsize i = 0; i < n_words; i++) mask[i] |= bits[i];
+}
+
+static inline guint32 plain_count(const guint64 *mask, gsize n_words) {
+  guint64 n = 0;
+#pragma GCC unroll 4
+  for (gsize i = 0; i < n_words; i++) n += ps_bits_count_word(mask[i]);
+  return (guint32)n;
+}
+
+SPECIALISED void plain_keep_range_of(guint64 *mask, gsize n_words, const void *codes, guint64 low,
+                                     guint64 high, guint width) {
+  for (gsize i = 0; i < n_words; i++) {
+    guint64 kept = 0;
+    for (guint64 word = mask[i]; word != 0; word &= word - 1)
+      kept |= (guint64)(ps_code_at(codes, width, i * 64 + lowest_bit(word)) - low <= high - low)
+              << lowest_bit(word);
+    mask[i] = kept;
+  }
+}
+
+static inline void plain_keep_range(guint64 *mask, gsize n_words, const void *codes, guint width,
+                                    guint64 low, guint64 high) {
+  if (width == 8)
+    plain_keep_range_of(mask, n_words, codes, low, high, 8);
+  else
+    FOR_WIDTH(width, plain_keep_range_of, mask, n_words, codes, low, high);
+}
+
+SPECIALISED void plain_keep_set_of(guint64 *mask, gsize n_words, const void *codes,
+                                   const guint64 *set, guint width) {
+  for (gsize i = 0; i < n_words; i++) {
+    guint64 kept = 0;
+    for (guint64 word = mask[i]; word != 0; word &= word - 1)
+      kept |= (guint64)ps_bits_get(set, ps_code_at(codes, width, i * 64 + lowest_bit(word)))
+              << lowest_bit(word);
+    mask[i] = kept;
+  }
+}
+
+static inline void plain_keep_set(guint64 *mask, gsize n_words, const void *codes, guint width,
+                                  const guint64 *set) {
+  FOR_WIDTH(width, plain_keep_set_of, mask, n_words, codes, set);
+}
+
+static inline void plain_positions(const guint64 *mask, gsize n_words, guint32 first,
+                                   guint32 *out) {
+  for (gsize i = 0; i < n_words; i++, first += 64)
+    for (guint64 word = mask[i]; word != 0; word &= word - 1)
+      *out++ = first + (guint32)lowest_bit(word);
+}
+
+SPECIALISED void plain_select_of(const guint64 *mask, gsize n_words, const void *codes,
+                                 guint32 *restrict out, guint width) {
+  for (gsize i = 0; i < n_words; i++)
+    for (guint64 word = mask[i]; word != 0; word &= word - 1)
+      *out++ = (guint32)ps_code_at(codes, width, i * 64 + lowest_bit(word));
+}
+
+static inline void plain_select(const guint64 *mask, gsize n_words, const void *codes, guint width,
+                                guint32 *out) {
+  FOR_WIDTH(width, plain_select_of, mask, n_words, codes, out);
+}
+
+SPECIALISED void plain_gather_of(const guint32 *positions, gsize n, const void *codes,
+                                 guint32 *restrict out, guint width) {
+  for (gsize i = 0; i < n; i++) out[i] = (guint32)ps_code_at(codes, width, positions[i]);
+}
+
+static inline void plain_gather(const guint32 *positions, gsize n, const void *codes, guint width,
+                                guint32 *out) {
+  FOR_WIDTH(width, plain_gather_of, positions, n, codes, out);
+}
+
+SPECIALISED void plain_moments_of(const guint64 *mask, gsize n_words, const void *codes,
+                                  PsCodeMoments *moments, guint width) {
+  PsCodeMoments total = *moments;
+  for (gsize i = 0; i < n_words; i++)
+    for (guint64 word = mask[i]; word != 0; word &= word - 1)
+      ps_code_moments_add(&total, (guint32)ps_code_at(codes, width, i * 64 + lowest_bit(word)));
+  *moments = total;
+}
+
+static inline void plain_moments(const guint64 *mask, gsize n_words, const void *codes, guint width,
+                                 PsCodeMoments *moments) {
+  FOR_WIDTH(width, plain_moments_of, mask, n_words, codes, moments);
+}
+
+static inline void plain_append_digit(guint32 *restrict joint, const guint32 *restrict digits,
+                                      guint32 radix, gsize n) {
+  for (gsize i = 0; i < n; i++) joint[i] = joint[i] * radix + digits[i];
+}
+
+static inline void plain_tally(guint64 *restrict cells, const guint32 *at, const guint32 *codes,
+                               guint64 unit, gsize n) {
+  if (codes == NULL) {
+#pragma GCC unroll 4
+    for (gsize i = 0; i < n; i++) cells[at[i]] += unit;
+    return;
+  }
+#pragma GCC unroll 4
+  for (gsize i = 0; i < n; i++) cells[at[i]] += unit + codes[i];
+}
+
+/* Vectors add 64-bit terms twice: whole, letting the total wrap, and their upper halves alone.
+ * The lower halves' total cannot wrap, so it follows from those two. */
+static inline guint64 lower_halves(guint64 wrapped, guint64 upper_halves) {
+  return wrapped - (upper_halves << 32);
+}
+
+typedef struct {
+  guint64 pairs, odd_codes; /* a pair is two neighbouring codes read as one term */
+  guint64 squares, upper_squares;
+  guint32 count, min, max;
+} LaneTotals;
+
+static inline void add_lane_totals(PsCodeMoments *moments, const LaneTotals *totals) {
+  moments->count += totals->count;
+  moments->sum += lower_halves(totals->pairs, totals->odd_codes) + totals->odd_codes;
+  moments->squares += lower_halves(totals->squares, totals->upper_squares) +
+                      ((PsUint128)totals->upper_squares << 32);
+  moments->min = MIN(moments->min, totals->min);
+  moments->max = MAX(moments->max, totals->max);
+}
+
+/* Hardware prefetching stops at each 4 KiB page; this carries a scan across. */
+static inline void prefetch_codes(const void *codes, gsize word, guint width) {
+  enum { AHEAD_BYTES = 2048 };
+  for (gsize line = 0; line < width; line++)
+    __builtin_prefetch((const void *)((guintptr)codes + (word * width + line) * 64 + AHEAD_BYTES));
+}

@@ -1,0 +1,17 @@
+#include "compute/kernels/ps-kernels-plain.h"
+
+const PsKernels ps_kernels_portable = {
+    .name = "portable",
+    .intersect = plain_intersect,
+    .subtract = plain_subtract,
+    .unite = plain_unite,
+    .count = plain_count,
+    .keep_range = plain_keep_range,
+    .keep_set = plain_keep_set,
+    .positions = plain_positions,
+    .select = plain_select,
+    .gather = plain_gather,
+    .moments = plain_moments,
+    .append_digit = plain_append_digit,
+    .tally = plain_tally,
+};

@@ -1,0 +1,47 @@
+/* The inner loops of a scan, in one version for each instruction set. All give the same results.
+ *
+ * A *mask* has a bit for each record. *Codes* are @width bytes wide, and are readable for every bit
+ * of the mask's words, set or not. Outputs need PS_KERNEL_SLACK spare elements, which may be
+ * written. Threads: any. */
+#pragma once
+#include "storage/value/ps-error.h"
+#include "storage/value/ps-moments.h"
+
+enum { PS_KERNEL_SLACK = 64 };
+
+typedef struct {
+  const char *name;
+
+  /* mask &= bits, mask &= ~bits and mask |= bits. */
+  void (*intersect)(guint64 *mask, const guint64 *bits, gsize n_words);
+  void (*subtract)(guint64 *mask, const guint64 *bits, gsize n_words);
+  void (*unite)(guint64 *mask, const guint64 *bits, gsize n_words);
+  guint32 (*count)(const guint64 *mask, gsize n_words);
+
+  /* Each clears the bits whose code is not in [@low, @high], or not in the bitmap @set. */
+  void (*keep_range)(guint64 *mask, gsize n_words, const void *codes, guint width, guint64 low,
+                     guint64 high);
+  void (*keep_set)(guint64 *mask, gsize n_words, const void *codes, guint width,
+                   const guint64 *set);
+
+  /* The rest take codes of at most 4 bytes. */
+
+  /* Writes @first plus the index of each set bit. */
+  void (*positions)(const guint64 *mask, gsize n_words, guint32 first, guint32 *out);
+  /* Write the code of each set bit, or of each of @positions. */
+  void (*select)(const guint64 *mask, gsize n_words, const void *codes, guint width, guint32 *out);
+  void (*gather)(const guint32 *positions, gsize n, const void *codes, guint width, guint32 *out);
+
+  /* Adds the codes of the set bits, of which there are at most 2^20. */
+  void (*moments)(const guint64 *mask, gsize n_words, const void *codes, guint width,
+                  PsCodeMoments *moments);
+
+  /* joint[i] = joint[i] * radix + digits[i] */
+  void (*append_digit)(guint32 *joint, const guint32 *digits, guint32 radix, gsize n);
+  /* cells[at[i]] += unit + codes[i]; @codes may be NULL, for zeros. */
+  void (*tally)(guint64 *cells, const guint32 *at, const guint32 *codes, guint64 unit, gsize n);
+} PsKernels;
+
+/* @name is "avx512", "avx2" or "portable", or NULL for the best that this processor runs.
+ * Returns: the set, or NULL if it is unknown or cannot run here. */
+const PsKernels *ps_kernels_find(const char *name, GError **error);
