@@ -1,0 +1,195 @@
+#include "compute/scan/ps-batch.h"
+
+enum {
+  USUAL_MATCHES = 1024,
+  STEP_WORDS = 32,
+  /* With fewer matches than one record in this many, visiting each beats sweeping all. */
+  DENSE_SHARE = 12,
+  BLOCK_WORDS = PS_BLOCK_RECORDS / 64,
+};
+
+PsBatch ps_batch_init(PsWorker *worker, const PsMatches *matches) {
+  PsBatch batch = {
+      worker, matches,
+      ps_arena_take_zeroed(worker->arena, worker->run->plan->inputs->len * sizeof(gpointer)),
+      USUAL_MATCHES, .block = G_MAXUINT32};
+  if (matches->pair != NULL) {
+    batch.all_offsets = ps_arena_new(worker->arena, guint32, matches->n_matches + PS_KERNEL_SLACK);
+    worker->run->kernels->positions(matches->mask, ps_bits_n_words(matches->n_tried), 0,
+                                    batch.all_offsets);
+  }
+  return batch;
+}
+
+PsInput *ps_batch_open(PsBatch *batch, guint input) {
+  if (batch->inputs[input] != NULL) return batch->inputs[input];
+  PsWorker *worker = batch->worker;
+  PsInput *opened = ps_arena_new(worker->arena, PsInput, 1);
+  *opened = (PsInput){
+      .column = ps_segment_column(worker->segment, worker->run->plan->inputs->pdata[input])};
+  if (ps_column_has_dictionary(&opened->column)) {
+    opened->dictionary = ps_column_dictionary(&opened->column, &worker->pins);
+    if (opened->dictionary == NULL) return NULL;
+    if (worker->run->lexicons[input] != NULL)
+      opened->ids = ps_lexicon_ids_for(worker->run->lexicons[input], &opened->column,
+                                       opened->dictionary, &worker->pins);
+  }
+  return batch->inputs[input] = opened;
+}
+
+void ps_batch_read(PsBatch *batch, PsInput *input) {
+  if (input->is_read) return;
+  const PsPair *pair = batch->matches->pair;
+  const PsSegmentColumn *column = &input->column;
+  input->is_read = batch->reads_any = TRUE;
+  if (pair != NULL && column->carried >= 0 &&
+      ps_pair_has_copies(batch->matches->pair_column, pair)) {
+    const PsPairData *data = ps_pair_data(batch->matches->pair_column, pair, &batch->worker->pins);
+    if (data != NULL)
+      input->copy = (const guint8 *)data->copies[column->carried] +
+                    (gsize)pair->offset * column->coding.width;
+  } else {
+    input->next_read = batch->read;
+    batch->read = input;
+  }
+}
+
+/* Both of these return the batch's block. */
+
+static guint32 cut_from_mask(PsBatch *batch) {
+  const PsMatches *matches = batch->matches;
+  guint32 n_words = (guint32)ps_bits_n_words(matches->n_tried);
+  while (batch->cursor < n_words && matches->mask[batch->cursor] == 0) batch->cursor++;
+  guint32 from = batch->cursor, word = matches->first / 64 + from;
+  guint32 end = MIN(from + BLOCK_WORDS - word % BLOCK_WORDS, n_words);
+  while (batch->n_matches < batch->n_wanted && batch->cursor < end) {
+    guint32 step = MIN(MAX(STEP_WORDS, batch->n_wanted / 64), end - batch->cursor);
+    batch->n_matches += batch->worker->run->kernels->count(matches->mask + batch->cursor, step);
+    batch->cursor += step;
+  }
+  batch->mask = matches->mask + from;
+  batch->first = word % BLOCK_WORDS * 64;
+  batch->n_words = batch->cursor - from;
+  batch->positions =
+      ps_arena_new(batch->worker->arena, guint32, batch->n_matches + PS_KERNEL_SLACK);
+  batch->has_positions = FALSE;
+  if (batch->n_matches * DENSE_SHARE < batch->n_words * 64) {
+    ps_batch_positions(batch);
+    batch->mask = NULL;
+  }
+  return word / BLOCK_WORDS;
+}
+
+static guint32 cut_from_pair(PsBatch *batch) {
+  guint32 most = MIN(batch->matches->n_matches - batch->cursor, batch->n_wanted), n = 0;
+  if (most == 0) return 0;
+  const guint32 *positions = batch->matches->pair->positions,
+                *offsets = batch->all_offsets + batch->cursor;
+  guint32 block = positions[offsets[0]] / PS_BLOCK_RECORDS;
+  batch->positions = ps_arena_new(batch->worker->arena, guint32, most);
+  for (; n < most && positions[offsets[n]] / PS_BLOCK_RECORDS == block; n++)
+    batch->positions[n] = positions[offsets[n]] % PS_BLOCK_RECORDS;
+  batch->has_positions = TRUE;
+  batch->offsets = offsets;
+  batch->cursor += batch->n_matches = n;
+  return block;
+}
+
+gboolean ps_batch_next(PsBatch *batch) {
+  PsWorker *worker = batch->worker;
+  batch->n_matches = 0;
+  guint32 block = batch->matches->pair != NULL ? cut_from_pair(batch) : cut_from_mask(batch);
+  if (batch->n_matches == 0) return FALSE;
+  for (PsInput *input = batch->read; block != batch->block && input != NULL;
+       input = input->next_read)
+    input->block = ps_column_block(&input->column, block, &worker->pins);
+  batch->block = block;
+  return worker->may_go_on(worker);
+}
+
+const guint32 *ps_batch_positions(PsBatch *batch) {
+  if (!batch->has_positions)
+    batch->worker->run->kernels->positions(batch->mask, batch->n_words, batch->first,
+                                           batch->positions);
+  batch->has_positions = TRUE;
+  return batch->positions;
+}
+
+guint32 *ps_batch_codes(PsBatch *batch, const PsInput *input) {
+  const PsKernels *kernels = batch->worker->run->kernels;
+  guint width = input->column.coding.width;
+  guint32 *codes = ps_arena_new(batch->worker->arena, guint32, batch->n_matches + PS_KERNEL_SLACK);
+  if (input->copy != NULL)
+    kernels->gather(batch->offsets, batch->n_matches, input->copy, width, codes);
+  else if (batch->mask != NULL)
+    kernels->select(batch->mask, batch->n_words,
+                    (const guint8 *)input->block->codes + (gsize)batch->first * width, width,
+                    codes);
+  else
+    kernels->gather(batch->positions, batch->n_matches, input->block->codes, width, codes);
+  return codes;
+}
+
+/* These two leave each code in its value's ordinal. */
+
+static PsCells cells_of_list(PsBatch *batch, const PsInput *input) {
+  const PsBlock *block = input->block;
+  const guint32 *wanted = ps_batch_positions(batch), *listed = block->positions;
+  guint32 at = ps_positions_seek(listed, 0, block->n_codes, wanted[0]);
+  guint32 end = ps_positions_seek(listed, at, block->n_codes, wanted[batch->n_matches - 1] + 1);
+  PsCells cells = {ps_arena_new(batch->worker->arena, PsDatum, end - at), 0,
+                   ps_arena_new(batch->worker->arena, guint32, end - at)};
+  /* Each side gallops to the other, so the cost follows the shorter. */
+  for (guint32 match = 0; at < end;) {
+    match = ps_positions_seek(wanted, match, batch->n_matches, listed[at]);
+    if (wanted[match] != listed[at]) {
+      at = ps_positions_seek(listed, at, end, wanted[match]);
+      continue;
+    }
+    cells.owners[cells.n_values] = match;
+    cells.values[cells.n_values++].ordinal =
+        (gint64)ps_code_at(block->codes, input->column.coding.width, at++);
+  }
+  return cells;
+}
+
+static PsCells cells_of_dense(PsBatch *batch, const PsInput *input) {
+  guint32 n = batch->n_matches;
+  PsDatum *values = ps_arena_new(batch->worker->arena, PsDatum, n);
+  if (ps_input_is_flat(input)) {
+    const guint32 *codes = ps_batch_codes(batch, input);
+    for (guint32 i = 0; i < n; i++) values[i].ordinal = codes[i];
+  } else {
+    const gint64 *codes = input->copy != NULL ? input->copy : input->block->codes;
+    const guint32 *at = input->copy != NULL ? batch->offsets : ps_batch_positions(batch);
+    for (guint32 i = 0; i < n; i++) values[i].ordinal = codes[at[i]];
+  }
+  if (!ps_column_has_gaps(&input->column)) return (PsCells){values, n, NULL};
+
+  PsCells cells = {values, 0, ps_arena_new(batch->worker->arena, guint32, n)};
+  for (guint32 i = 0; i < n; i++) {
+    cells.owners[cells.n_values] = i;
+    values[cells.n_values] = values[i];
+    cells.n_values += (guint64)values[i].ordinal <= input->column.coding.max_code;
+  }
+  return cells;
+}
+
+PsCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form) {
+  PsCells cells = ps_column_is_list(&input->column) ? cells_of_list(batch, input)
+                                                    : cells_of_dense(batch, input);
+  PsDatum *values = cells.values;
+  if (form == PS_AS_CODES) return cells;
+  if (form == PS_AS_IDS && input->ids.lexicon != NULL) {
+    for (guint32 i = 0; i < cells.n_values; i++)
+      values[i].ordinal =
+          ps_text_id(&input->ids, (guint32)values[i].ordinal, &batch->worker->run->budget);
+  } else if (input->dictionary != NULL) {
+    for (guint32 i = 0; i < cells.n_values; i++) values[i] = input->dictionary[values[i].ordinal];
+  } else {
+    guint64 base = (guint64)input->column.coding.min;
+    for (guint32 i = 0; i < cells.n_values; i++)
+      values[i].ordinal = (gint64)(base + (guint64)values[i].ordinal);
+  }
+  return cells;
+}

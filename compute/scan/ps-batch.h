@@ -1,0 +1,66 @@
+/* Reading the plan's input columns for a segment's matches, a few thousand matches at a time, so
+ * that all that is made of them stays in the processor's nearest cache. Ownership, failure and
+ * threads: as in ps-worker.h. */
+#pragma once
+#include "compute/scan/ps-matches.h"
+
+typedef struct PsInput PsInput;
+struct PsInput {
+  PsSegmentColumn column;
+  const PsDatum *dictionary; /* nullable */
+  PsTextIds ids;             /* if the run has a lexicon for it */
+  /* Where its codes are, once it is read: the narrow pair's own copy, or else the batch's block. */
+  const void *copy;
+  const PsBlock *block;
+  gboolean is_read;
+  PsInput *next_read;
+};
+
+typedef struct {
+  PsWorker *worker;
+  const PsMatches *matches;
+  PsInput **inputs;   /* by the plan's index; NULL unless opened */
+  guint32 n_wanted;   /* a batch ends once it has this many matches, or its block does */
+  gboolean reads_any; /* if not, counting the matches is all that there is to do */
+
+  /* The current batch, which lies in one block. Positions count from the block's start. */
+  guint32 n_matches, block;
+  const guint64 *mask; /* NULL unless matches are dense; it starts at position @first */
+  guint32 first, n_words;
+  const guint32 *offsets; /* for a narrow pair: each match's index among its records */
+
+  /* Private. */
+  PsInput *read;
+  guint32 *positions;
+  gboolean has_positions;
+  guint32 cursor, *all_offsets;
+} PsBatch;
+
+PsBatch ps_batch_init(PsWorker *worker, const PsMatches *matches);
+
+/* Both come before the first batch. Opening gives an input's coding and dictionary; reading, its
+ * codes too. */
+PsInput *ps_batch_open(PsBatch *batch, guint input);
+void ps_batch_read(PsBatch *batch, PsInput *input);
+
+/* Moves on, taking memory from the arena. Returns FALSE at the end, or on failure. */
+gboolean ps_batch_next(PsBatch *batch);
+
+const guint32 *ps_batch_positions(PsBatch *batch);
+
+/* Whether it has one code of at most 4 bytes for each record; that may be the code for missing. */
+static inline gboolean ps_input_is_flat(const PsInput *input) {
+  return !ps_column_is_list(&input->column) && input->column.coding.width <= sizeof(guint32);
+}
+
+/* Returns: each match's code in a flat input, with PS_KERNEL_SLACK to spare. */
+guint32 *ps_batch_codes(PsBatch *batch, const PsInput *input);
+
+/* The values that a batch's matches have in one column. */
+typedef struct {
+  PsDatum *values;
+  guint32 n_values;
+  guint32 *owners; /* the match that has each, ascending; NULL if each has exactly one */
+} PsCells;
+
+PsCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form);

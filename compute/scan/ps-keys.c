@@ -1,0 +1,152 @@
+#include "compute/scan/ps-keys.h"
+
+#include <stdlib.h>
+
+enum {
+  MAX_CELLS = 1 << 18,
+  SPARE_CELLS_PER_MATCH = 8, /* clearing and reading this many costs about one hash lookup */
+  FEW_CELLS = 64,
+  MEMO_SLOTS = 256,
+  FEW_VALUES = 16,
+};
+
+#define QUARTER_HOUR (15 * G_TIME_SPAN_MINUTE)
+
+gint64 ps_key_apply_unit(const PsKey *key, gint64 ordinal, GTimeZone *zone) {
+  if (key->unit == PS_UNIT_NONE) return ordinal;
+  if (key->unit == PS_UNIT_HOUR) return ps_instant_truncate_to_hour(ordinal, zone);
+  return ps_date_truncate(
+      key->column->type.kind == PS_TIMESTAMP ? ps_instant_to_date(ordinal, zone) : ordinal,
+      key->unit);
+}
+
+/* The calendar is slow, so its answers are remembered for each day or quarter of an hour. Most
+ * zones start every unit on one; where they do not, the two ends disagree and nothing is
+ * remembered. */
+static void apply_unit(const PsKey *key, GTimeZone *zone, const PsCells *cells) {
+  struct {
+    gint64 start, result;
+  } memo[MEMO_SLOTS];
+  for (gsize i = 0; i < MEMO_SLOTS; i++) memo[i].start = G_MININT64;
+  gboolean is_instant = key->column->type.kind == PS_TIMESTAMP;
+  for (guint32 i = 0; i < cells->n_values; i++) {
+    gint64 ordinal = cells->values[i].ordinal;
+    gint64 period = is_instant ? ordinal / QUARTER_HOUR - (ordinal % QUARTER_HOUR < 0) : ordinal;
+    gint64 start = is_instant ? period * QUARTER_HOUR : period;
+    gsize slot = (guint64)period % MEMO_SLOTS;
+    if (memo[slot].start != start) {
+      memo[slot].result = ps_key_apply_unit(key, ordinal, zone);
+      gboolean is_uniform =
+          !is_instant || ps_key_apply_unit(key, start, zone) ==
+                             ps_key_apply_unit(key, start + QUARTER_HOUR - 1, zone);
+      memo[slot].start = is_uniform ? start : G_MININT64;
+    }
+    cells->values[i].ordinal = memo[slot].result;
+  }
+}
+
+static int compare_ordinals(const void *a, const void *b) {
+  return ps_datum_compare((PsType){PS_INTEGER, 0}, *(const PsDatum *)a, *(const PsDatum *)b);
+}
+
+static void drop_repeats(PsCells *cells) {
+  PsDatum *values = cells->values;
+  guint32 n_kept = 0;
+  for (guint32 from = 0, to = 0; from < cells->n_values; from = to) {
+    guint32 owner = cells->owners[from], first_kept = n_kept;
+    while (to < cells->n_values && cells->owners[to] == owner) to++;
+    gboolean is_sorted = to - from > FEW_VALUES;
+    if (is_sorted) qsort(values + from, to - from, sizeof *values, compare_ordinals);
+    for (guint32 i = from; i < to; i++) {
+      guint32 k = is_sorted && n_kept > first_kept ? n_kept - 1 : first_kept;
+      while (k < n_kept && values[k].ordinal != values[i].ordinal) k++;
+      if (k < n_kept) continue;
+      cells->owners[n_kept] = owner;
+      values[n_kept++] = values[i];
+    }
+  }
+  cells->n_values = n_kept;
+}
+
+gboolean ps_keys_open(PsBatch *batch, const PsGrouping *grouping) {
+  for (guint k = 0; k < grouping->keys->len; k++)
+    if (ps_batch_open(batch, ps_grouping_key(grouping, k)->input) == NULL) return FALSE;
+  return TRUE;
+}
+
+PsCells ps_key_cells(PsBatch *batch, const PsKey *key, PsValueForm form) {
+  const PsInput *input = batch->inputs[key->input];
+  PsCells cells = ps_batch_cells(batch, input, form);
+  if (key->unit != PS_UNIT_NONE) apply_unit(key, batch->worker->run->plan->schema->zone, &cells);
+  if (cells.owners != NULL && (input->column.coding.flags & PS_STORED_REPEATS))
+    drop_repeats(&cells);
+  return cells;
+}
+
+static PsInput *input_of(const PsGroups *groups, const PsBatch *batch, guint key) {
+  return batch->inputs[ps_grouping_key(groups->grouping, key)->input];
+}
+
+/* A column without values has one digit, which means missing. */
+static guint64 radix_of(const PsInput *input) {
+  return input->column.coding.max_code + 1 + (guint64)ps_column_has_gaps(&input->column);
+}
+
+gboolean ps_grid_init(PsGrid *grid, PsBatch *batch, PsGroups *groups) {
+  guint64 most = CLAMP((guint64)batch->matches->n_matches * SPARE_CELLS_PER_MATCH, FEW_CELLS,
+                       MAX_CELLS),
+          n_cells = 1;
+  for (guint k = 0; k < groups->n_keys; k++) {
+    PsInput *input = input_of(groups, batch, k);
+    if (ps_key_is_uniform(&input->column)) continue;
+    ps_batch_read(batch, input);
+    if (!ps_input_is_flat(input) || (n_cells *= radix_of(input)) > most) return FALSE;
+  }
+  *grid = (PsGrid){groups, (guint32)n_cells};
+  return TRUE;
+}
+
+guint32 *ps_grid_find_cells(const PsGrid *grid, PsBatch *batch, guint32 *cells) {
+  for (guint k = 0; k < grid->groups->n_keys; k++) {
+    const PsInput *input = input_of(grid->groups, batch, k);
+    if (radix_of(input) == 1) continue;
+    if (cells == NULL) {
+      cells = ps_batch_codes(batch, input);
+      continue;
+    }
+    g_auto(PsArenaMark) mark = ps_arena_mark(batch->worker->arena);
+    batch->worker->run->kernels->append_digit(cells, ps_batch_codes(batch, input),
+                                              (guint32)radix_of(input), batch->n_matches);
+  }
+  return cells;
+}
+
+static gint64 key_of_code(const PsKey *key, const PsInput *input, guint32 code, PsRun *run) {
+  if (input->ids.lexicon != NULL) return ps_text_id(&input->ids, code, &run->budget);
+  return ps_key_apply_unit(key, ps_column_decode(&input->column, input->dictionary, code).ordinal,
+                           run->plan->schema->zone);
+}
+
+guint32 ps_grid_find_group(const PsGrid *grid, const PsBatch *batch, guint32 cell) {
+  PsGroups *groups = grid->groups;
+  gint64 keys[PS_MAX_KEYS];
+  guint64 missing = 0;
+  if (groups->n_keys == 0) return 0;
+  for (guint k = groups->n_keys; k-- > 0;) {
+    const PsInput *input = input_of(groups, batch, k);
+    guint32 code = cell;
+    if (k > 0) {
+      code = cell % (guint32)radix_of(input);
+      cell /= (guint32)radix_of(input);
+    }
+    gboolean is_missing =
+        code > input->column.coding.max_code || input->column.coding.n_values == 0;
+    missing |= (guint64)is_missing << k;
+    keys[k] = is_missing
+                  ? 0
+                  : key_of_code(ps_grouping_key(groups->grouping, k), input, code, groups->run);
+  }
+  if (missing != 0 && groups->grouping->drops_missing) return PS_NO_GROUP;
+  return missing == 0 && groups->n_keys == 1 ? ps_groups_find_one(groups, keys[0])
+                                             : ps_groups_find(groups, keys, missing);
+}

@@ -1,0 +1,176 @@
+#include "compute/scan/ps-passes.h"
+
+#include "compute/scan/ps-candidates.h"
+#include "compute/scan/ps-grouper.h"
+#include "compute/scan/ps-tally.h"
+#include "compute/scan/ps-totals.h"
+
+enum {
+  /* A narrow pair's records are tried one by one if they are at most one in this many of those that
+   * a mask would cover; the second applies if its own copies spare reading any column. */
+  PROBED_SHARE = 256,
+  PROBED_SHARE_WITH_COPIES = 16,
+  MANY_GROUPINGS = 64, /* then what each costs a batch outweighs what small batches save */
+};
+
+typedef struct {
+  PsGrid *grids;
+  guint n_grids;
+} Grids;
+
+/* Where a batch goes. Each is nullable. */
+typedef struct {
+  PsTotals *totals;
+  PsTally *tally;
+  PsGrouper *grouper;
+} Sinks;
+
+static gboolean open_accumulators(PsBatch *batch) {
+  const PsPlan *plan = batch->worker->run->plan;
+  for (guint i = 0; i < plan->accumulators->len; i++)
+    if (ps_batch_open(batch, ps_plan_accumulator(plan, i)->input) == NULL) return FALSE;
+  return TRUE;
+}
+
+static gboolean is_empty_facet(const PsGrouping *grouping, const PsSegment *segment) {
+  return grouping->drops_missing &&
+         ps_segment_column(segment, ps_grouping_key(grouping, 0)->column).coding.n_values == 0;
+}
+
+static gboolean choose_sinks(PsBatch *batch, const PsPass *pass, gboolean offers_records,
+                             Sinks *sinks) {
+  PsWorker *worker = batch->worker;
+  guint n = pass->groupings->len;
+  PsGrid *room = ps_arena_new(worker->arena, PsGrid, 3 * n);
+  Grids totalled = {room, 0}, tallied = {room + n, 0}, grouped = {room + n + n, 0};
+  if (!open_accumulators(batch)) return FALSE;
+  gboolean can_tally = ps_tally_suits(batch);
+  for (guint i = 0; i < n; i++) {
+    PsGrid grid = {&worker->partial->groups[g_array_index(pass->groupings, guint, i)], 0};
+    if (is_empty_facet(grid.groups->grouping, worker->segment)) continue;
+    if (!ps_keys_open(batch, grid.groups->grouping)) return FALSE;
+    gboolean is_small = ps_grid_init(&grid, batch, grid.groups);
+    Grids *chosen = grid.n_cells == 1 ? &totalled : is_small && can_tally ? &tallied : &grouped;
+    chosen->grids[chosen->n_grids++] = grid;
+  }
+
+  if (totalled.n_grids > 0) sinks->totals = ps_totals_new(batch, totalled.grids, totalled.n_grids);
+  guint n_keyed = tallied.n_grids + grouped.n_grids;
+  gboolean is_streamed = n_keyed == 0 && !offers_records &&
+                         (sinks->totals == NULL || ps_totals_are_streamed(sinks->totals));
+  if (is_streamed || n_keyed > MANY_GROUPINGS) batch->n_wanted = PS_BLOCK_RECORDS;
+  if (tallied.n_grids > 0) sinks->tally = ps_tally_new(batch, tallied.grids, tallied.n_grids);
+  if (grouped.n_grids > 0) sinks->grouper = ps_grouper_new(batch, grouped.grids, grouped.n_grids);
+  return !offers_records || ps_candidates_prepare(batch);
+}
+
+static gboolean add_next_batch(PsBatch *batch, const Sinks *sinks, gboolean offers_records) {
+  g_auto(PsArenaMark) mark = ps_arena_mark(batch->worker->arena);
+  if (!ps_batch_next(batch)) return FALSE;
+  if (sinks->totals != NULL) ps_totals_add(sinks->totals, batch);
+  if (sinks->tally != NULL) ps_tally_add(sinks->tally, batch);
+  if (sinks->grouper != NULL) ps_grouper_add(sinks->grouper, batch);
+  if (offers_records) ps_candidates_offer(batch);
+  return TRUE;
+}
+
+static gboolean wants_records(const PsWorker *worker, const PsPass *pass) {
+  return pass->unfiltered == NULL && ps_candidates_are_wanted(worker);
+}
+
+static void add_matches(PsWorker *worker, const PsPass *pass, const PsMatches *matches) {
+  if (matches->n_matches == 0) return;
+  PsBatch batch = ps_batch_init(worker, matches);
+  Sinks sinks = {0};
+  gboolean offers_records = wants_records(worker, pass);
+  if (!choose_sinks(&batch, pass, offers_records, &sinks)) return;
+  while (batch.reads_any && add_next_batch(&batch, &sinks, offers_records)) continue;
+  if (sinks.totals != NULL) ps_totals_flush(sinks.totals, &batch);
+  if (sinks.tally != NULL) ps_tally_flush(sinks.tally, &batch);
+}
+
+static gboolean copies_suffice(const PsWorker *worker, const PsMatcher *narrow) {
+  const GPtrArray *inputs = worker->run->plan->inputs;
+  for (guint i = 0; i < inputs->len; i++)
+    if (ps_segment_column(worker->segment, inputs->pdata[i]).carried < 0) return FALSE;
+  return ps_pair_has_copies(&narrow->column, narrow->pairs);
+}
+
+/* G_MAXUINT32 unless @matcher is some narrow pairs that share no record. */
+static guint32 count_narrow(const PsMatcher *matcher) {
+  if (!ps_matcher_has_disjoint_pairs(matcher)) return G_MAXUINT32;
+  guint32 n_records = 0;
+  for (guint i = 0; i < matcher->n_pairs; i++) {
+    if (matcher->pairs[i].positions == NULL) return G_MAXUINT32;
+    n_records += matcher->pairs[i].n_records;
+  }
+  return n_records;
+}
+
+/* Returns: @matcher or the child of it whose records are best tried one by one, or NULL. */
+static const PsMatcher *choose_narrow(const PsWorker *worker, const PsMatcher *matcher) {
+  const PsMatcher *narrowest = matcher;
+  for (guint i = 0; matcher->kind == PS_MATCH_ALL_OF && i < matcher->n_children; i++)
+    if (count_narrow(matcher->children[i]) < count_narrow(narrowest))
+      narrowest = matcher->children[i];
+  guint32 n_records = count_narrow(narrowest), span = matcher->to - matcher->from;
+  if (n_records <= span / PROBED_SHARE) return narrowest;
+  return n_records <= span / PROBED_SHARE_WITH_COPIES && copies_suffice(worker, narrowest)
+             ? narrowest
+             : NULL;
+}
+
+static PsWorkCount run_pass(PsWorker *worker, const PsPass *pass, const PsMatcher *matcher,
+                            guint32 *n_matches) {
+  if (ps_matcher_is_nothing(matcher)) return PS_WORK_RULED_OUT;
+  g_auto(PsArenaMark) mark = ps_arena_mark(worker->arena);
+  if (!wants_records(worker, pass) && ps_totals_add_summaries(worker, pass, matcher, n_matches))
+    return PS_WORK_SUMMARISED;
+
+  const PsMatcher *narrow = choose_narrow(worker, matcher);
+  for (guint i = 0; i < (narrow != NULL ? narrow->n_pairs : 1); i++) {
+    PsMatches matches;
+    if (!(narrow != NULL ? ps_matches_find_in_pair(worker, matcher, narrow, i, &matches)
+                         : ps_matches_find(worker, matcher, &matches)))
+      break;
+    add_matches(worker, pass, &matches);
+    *n_matches += matches.n_matches;
+    ps_arena_release(&mark);
+  }
+  return narrow != NULL ? PS_WORK_PROBED : PS_WORK_MASKED;
+}
+
+/* Conjuncts are bound when first needed, and kept in @bound for later passes. NULL on failure. */
+static const PsMatcher *bind_pass(PsWorker *worker, const PsPass *pass, const PsMatcher *live,
+                                  const PsMatcher **bound) {
+  const GArray *conjuncts = worker->run->plan->conjuncts;
+  const PsMatcher **children =
+      ps_arena_take(worker->arena, (conjuncts->len + 1) * sizeof(gconstpointer));
+  guint n_children = 0;
+  children[n_children++] = live;
+  for (guint i = 0; i < conjuncts->len; i++) {
+    const PsConjunct *conjunct = &g_array_index(conjuncts, PsConjunct, i);
+    if (conjunct->column == pass->unfiltered) continue;
+    if (bound[i] == NULL) bound[i] = ps_matcher_bind(worker, conjunct->filter);
+    if (bound[i] == NULL || ps_matcher_is_nothing(bound[i])) return bound[i];
+    children[n_children++] = bound[i];
+  }
+  return ps_matcher_all_of(worker, children, n_children);
+}
+
+void ps_passes_run(PsWorker *worker, const PsPlacedSlice *slices, guint n_slices) {
+  const PsPlan *plan = worker->run->plan;
+  const PsMatcher *live = ps_matcher_of_slices(worker, slices, n_slices);
+  const PsMatcher **bound =
+      ps_arena_take_zeroed(worker->arena, plan->conjuncts->len * sizeof(gconstpointer));
+  for (guint i = 0; i < plan->passes->len && worker->pins.error == NULL; i++) {
+    const PsPass *pass = &g_array_index(plan->passes, PsPass, i);
+    const PsMatcher *matcher = bind_pass(worker, pass, live, bound);
+    if (matcher == NULL) return;
+    guint32 n_matches = 0;
+    PsWorkCount way = run_pass(worker, pass, matcher, &n_matches);
+    if (i > 0) continue;
+    worker->partial->work[way]++;
+    worker->partial->work[PS_WORK_MATCHES] += n_matches;
+  }
+}

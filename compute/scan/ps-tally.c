@@ -1,0 +1,163 @@
+#include "compute/scan/ps-tally.h"
+
+#include <stdlib.h>
+
+enum {
+  MAX_SHARED_CELLS = 4096, /* 32 KiB, the nearest cache */
+  MATCHES_PER_SHARED_CELL = 8,
+};
+
+/* One word of each cell: a count above @count_shift, and below it the sum of @input's codes. */
+typedef struct {
+  const PsInput *input; /* NULL if nothing is summed */
+  guint count_shift;
+} Lane;
+
+typedef struct {
+  const PsGrid *grids;
+  guint n_grids;
+  guint32 n_cells;
+  guint64 *cells; /* lane after lane */
+} Table;
+
+struct PsTally {
+  Lane *lanes; /* one for each sum, in order; at least one */
+  guint n_lanes;
+  Table *tables;
+  guint n_tables;
+  guint32 n_held, capacity; /* in matches; past its capacity a sum could run into its count */
+};
+
+static PsInput *input_of(const PsBatch *batch, guint accumulator) {
+  return batch->inputs[ps_plan_accumulator(batch->worker->run->plan, accumulator)->input];
+}
+
+static gboolean is_sum(const PsPlan *plan, guint accumulator) {
+  return ps_plan_accumulator(plan, accumulator)->kind == PS_GATHER_SUM;
+}
+
+gboolean ps_tally_suits(const PsBatch *batch) {
+  const PsPlan *plan = batch->worker->run->plan;
+  for (guint i = 0; i < plan->accumulators->len; i++) {
+    const PsInput *input = input_of(batch, i);
+    if (ps_plan_accumulator(plan, i)->kind > PS_GATHER_SUM || !ps_input_is_flat(input) ||
+        ps_column_has_gaps(&input->column) || (is_sum(plan, i) && input->dictionary != NULL))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static void add_lane(PsTally *tally, const PsInput *input) {
+  guint code_bits = input != NULL ? g_bit_storage(input->column.coding.max_code) : 1;
+  guint count_bits = (64 - code_bits) / 2;
+  tally->lanes[tally->n_lanes++] = (Lane){input, 64 - count_bits};
+  tally->capacity = MIN(tally->capacity, (1u << count_bits) - 1);
+}
+
+static int compare_sizes(const void *a, const void *b) {
+  return (int)((const PsGrid *)a)->n_cells - (int)((const PsGrid *)b)->n_cells;
+}
+
+PsTally *ps_tally_new(PsBatch *batch, PsGrid *grids, guint n_grids) {
+  PsArena *arena = batch->worker->arena;
+  const PsPlan *plan = batch->worker->run->plan;
+  PsTally *tally = ps_arena_new(arena, PsTally, 1);
+  *tally = (PsTally){.lanes = ps_arena_new(arena, Lane, plan->accumulators->len + 1),
+                     .tables = ps_arena_new(arena, Table, n_grids),
+                     .capacity = G_MAXUINT32};
+  for (guint i = 0; i < plan->accumulators->len; i++) {
+    if (!is_sum(plan, i)) continue;
+    ps_batch_read(batch, input_of(batch, i));
+    add_lane(tally, input_of(batch, i));
+  }
+  if (tally->n_lanes == 0) add_lane(tally, NULL);
+  batch->n_wanted = MIN(batch->n_wanted, tally->capacity / 4);
+
+  guint64 most_shared =
+      MIN(batch->matches->n_matches / MATCHES_PER_SHARED_CELL, MAX_SHARED_CELLS / tally->n_lanes);
+  qsort(grids, n_grids, sizeof *grids, compare_sizes);
+  for (guint i = 0; i < n_grids;) {
+    Table *table = &tally->tables[tally->n_tables++];
+    *table = (Table){&grids[i], 1, grids[i].n_cells, NULL};
+    for (i++; i < n_grids && (guint64)table->n_cells * grids[i].n_cells <= most_shared;
+         i++, table->n_grids++)
+      table->n_cells *= grids[i].n_cells;
+    table->cells = ps_arena_new0(arena, guint64, (gsize)table->n_cells * tally->n_lanes);
+  }
+  return tally;
+}
+
+void ps_tally_add(PsTally *tally, PsBatch *batch) {
+  PsArena *arena = batch->worker->arena;
+  if (tally->n_held + batch->n_matches > tally->capacity) ps_tally_flush(tally, batch);
+  tally->n_held += batch->n_matches;
+  const guint32 **codes = ps_arena_take(arena, tally->n_lanes * sizeof(gconstpointer));
+  for (guint lane = 0; lane < tally->n_lanes; lane++)
+    codes[lane] =
+        tally->lanes[lane].input != NULL ? ps_batch_codes(batch, tally->lanes[lane].input) : NULL;
+
+  for (const Table *table = tally->tables; table < tally->tables + tally->n_tables; table++) {
+    g_auto(PsArenaMark) mark = ps_arena_mark(arena);
+    guint32 *at = NULL;
+    for (guint i = 0; i < table->n_grids; i++) at = ps_grid_find_cells(&table->grids[i], batch, at);
+    for (guint lane = 0; lane < tally->n_lanes; lane++)
+      batch->worker->run->kernels->tally(table->cells + (gsize)lane * table->n_cells, at,
+                                         codes[lane], (guint64)1 << tally->lanes[lane].count_shift,
+                                         batch->n_matches);
+  }
+}
+
+/* @cells has the grid's cells, with @stride from one lane to the next. */
+static void flush_grid(const PsTally *tally, const PsGrid *grid, const guint64 *cells, gsize stride,
+                       const PsBatch *batch) {
+  const PsPlan *plan = batch->worker->run->plan;
+  guint32 *used = ps_arena_new(batch->worker->arena, guint32, grid->n_cells), n_used = 0;
+  for (guint32 cell = 0; cell < grid->n_cells; cell++) {
+    used[n_used] = cell;
+    n_used += cells[cell] != 0;
+  }
+  for (guint32 i = 0; i < n_used; i++) {
+    guint32 group = ps_grid_find_group(grid, batch, used[i]);
+    if (group == PS_NO_GROUP) continue;
+    guint64 count = cells[used[i]] >> tally->lanes[0].count_shift;
+    ps_groups_at(grid->groups, group)->n_records += count;
+    for (guint k = 0, lane = 0; k < plan->accumulators->len; k++) {
+      PsSum *state = ps_groups_state(grid->groups, group, k);
+      state->count += count;
+      if (!is_sum(plan, k)) continue;
+      guint64 sum = cells[lane * stride + used[i]] - (count << tally->lanes[lane].count_shift);
+      state->sum += (PsInt128)tally->lanes[lane++].input->column.coding.min * (gint64)count + sum;
+    }
+  }
+}
+
+/* Adds up @cells, which are @n_rows of @n_columns, both ways. The rows' totals replace them. */
+static void split_last_digit(guint64 *cells, gsize n_rows, gsize n_columns,
+                             guint64 *column_totals) {
+  for (gsize row = 0; row < n_rows; row++) {
+    guint64 total = 0;
+    for (gsize column = 0; column < n_columns; column++) {
+      column_totals[column] += cells[row * n_columns + column];
+      total += cells[row * n_columns + column];
+    }
+    cells[row] = total;
+  }
+}
+
+void ps_tally_flush(PsTally *tally, const PsBatch *batch) {
+  for (const Table *table = tally->tables; table < tally->tables + tally->n_tables; table++) {
+    g_auto(PsArenaMark) mark = ps_arena_mark(batch->worker->arena);
+    gsize n_rows = table->n_cells;
+    for (const PsGrid *grid = table->grids + table->n_grids - 1; grid > table->grids; grid--) {
+      guint64 *own = ps_arena_new0(mark.arena, guint64, (gsize)grid->n_cells * tally->n_lanes);
+      n_rows /= grid->n_cells;
+      for (gsize lane = 0; lane < tally->n_lanes; lane++)
+        split_last_digit(table->cells + lane * table->n_cells, n_rows, grid->n_cells,
+                         own + lane * grid->n_cells);
+      flush_grid(tally, grid, own, grid->n_cells, batch);
+    }
+    flush_grid(tally, table->grids, table->cells, table->n_cells, batch);
+    memset(table->cells, 0, (gsize)table->n_cells * tally->n_lanes * sizeof *table->cells);
+  }
+  tally->n_held = 0;
+}
