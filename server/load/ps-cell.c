@@ -1,5 +1,7 @@
 #include "server/load/ps-cell.h"
 
+#include <math.h>
+
 gboolean ps_is_one_of(const char *text, const char *words) {
   gsize length = strlen(text);
   for (const char *word = words; *word != '\0';) {
@@ -31,16 +33,34 @@ static gboolean convert_boolean(const char *text, gint64 *ordinal) {
   return *ordinal || ps_is_one_of(text, "false f no n 0");
 }
 
-static gboolean read_number(const char *cell, const PsReading *reading, PsNumber *number) {
+static gboolean parse_number(const char *cell, const PsReading *reading, PsNumber *number) {
   char mark = (char)(*cell == PS_CELL_NUMBER ? '.' : reading->decimal_mark);
-  return ps_number_parse(ps_cell_text(cell), mark, number) &&
-         (!number->is_padded || reading->allows_padding);
+  return ps_number_parse(ps_cell_text(cell), mark, number);
+}
+
+/* 1E20 and 5. pass for codes elsewhere, but are how some programs print a double. */
+static gboolean convert_double_literal(const char *text, const PsReading *reading,
+                                       gint64 *ordinal) {
+  if (reading->decimal_mark != '.' || text[strspn(text, "0123456789+-.eE")] != '\0') return FALSE;
+  char *end;
+  double real = g_ascii_strtod(text, &end);
+  *ordinal = ps_ordinal_from_double(real);
+  return *end == '\0' && isfinite(real);
+}
+
+static gboolean convert_number(const char *cell, const PsReading *reading, gint64 *ordinal) {
+  PsNumber number;
+  if (!parse_number(cell, reading, &number))
+    return reading->type.kind == PS_DOUBLE &&
+           convert_double_literal(ps_cell_text(cell), reading, ordinal);
+  return (!number.is_padded || reading->allows_padding) &&
+         ps_number_to_ordinal(&number, reading->type, ordinal);
 }
 
 static gboolean read_moment(const char *cell, const PsReading *reading, PsMoment *moment) {
   const char *text = ps_cell_text(cell);
   PsNumber serial;
-  if (reading->has_serial_dates && read_number(cell, reading, &serial))
+  if (reading->has_serial_dates && parse_number(cell, reading, &serial) && !serial.is_padded)
     return ps_moment_from_serial(ps_number_to_double(&serial), moment);
   if (reading->date_pattern != NULL && ps_moment_parse_pattern(text, reading->date_pattern, moment))
     return TRUE;
@@ -62,11 +82,9 @@ static gboolean convert_moment(const char *cell, const PsReading *reading, gint6
 
 PsCellOutcome ps_cell_convert(const char *cell, const PsReading *reading, gint64 *ordinal) {
   if (ps_is_placeholder(ps_cell_text(cell))) return PS_CELL_MISSING;
-  PsNumber number;
   gboolean fits;
   if (ps_type_is_number(reading->type))
-    fits = read_number(cell, reading, &number) &&
-           ps_number_to_ordinal(&number, reading->type, ordinal);
+    fits = convert_number(cell, reading, ordinal);
   else if (reading->type.kind == PS_BOOLEAN)
     fits = convert_boolean(ps_cell_text(cell), ordinal);
   else

@@ -29,12 +29,21 @@ static PsRange range_of(const PsNumber *number) {
   return range;
 }
 
+/* Printing a double is slow, so it is spared where the answer is known or makes no difference. */
+static guint32 traits_of_many_digits(const PsNumber *number) {
+  if (ps_number_outgrows_double(number))
+    return ps_number_survives_double(number) ? 0 : BIT(MANY_DIGITS) | BIT(BEYOND_DOUBLE);
+  int scale = ps_number_needed_scale(number);
+  return scale == 0 || scale > PS_MAX_SCALE || ps_number_survives_double(number) ? 0
+                                                                                 : BIT(MANY_DIGITS);
+}
+
 static guint32 traits_of_magnitude(const PsNumber *number, PsTally *tally) {
   guint32 traits = number->is_padded ? BIT(PADDED) : 0;
   if (number->has_exponent)
     traits |= isfinite(ps_number_to_double(number)) ? BIT(EXPONENT) : BIT(BEYOND_DOUBLE);
-  if (number->digits >= SIXTEEN_DIGITS)
-    traits |= BIT(MANY_DIGITS) | (ps_number_outgrows_double(number) ? BIT(BEYOND_DOUBLE) : 0);
+  else if (number->digits >= SIXTEEN_DIGITS && tally->counts[PS_TRAIT_BEYOND_DOUBLE] == 0)
+    traits |= traits_of_many_digits(number);
   if (number->currency == 0) return traits;
   if (tally->currency == 0) tally->currency = number->currency;
   return traits | (number->currency == tally->currency ? BIT(CURRENCY) : BIT(OTHER_CURRENCY));

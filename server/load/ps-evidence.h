@@ -17,8 +17,9 @@ typedef enum {
   PS_TRAIT_PADDED,
   PS_TRAIT_STRING, /* a number inside a JSON string */
   PS_TRAIT_EXPONENT,
-  PS_TRAIT_MANY_DIGITS, /* more than every double keeps */
-  PS_TRAIT_BEYOND_DOUBLE,
+  /* These two are not counted in full. */
+  PS_TRAIT_MANY_DIGITS,   /* a double would round it */
+  PS_TRAIT_BEYOND_DOUBLE, /* a double would change even its whole part */
   PS_TRAIT_CURRENCY,
   PS_TRAIT_OTHER_CURRENCY, /* than the first */
 

@@ -169,9 +169,10 @@ static PsType number_type(const PsSource *source, int least_scale) {
   int scale = fits_at_scale(range, written) ? written : needed;
   if (fits_at_scale(range, scale)) return (PsType){scale > 0 ? PS_DECIMAL : PS_INTEGER, scale};
   gboolean is_inexact_anyway = needed > PS_MAX_SCALE || COUNT(source, EXPONENT) > 0;
-  if (COUNT(source, BEYOND_DOUBLE) == 0 && (is_inexact_anyway || COUNT(source, MANY_DIGITS) == 0))
-    return (PsType){PS_DOUBLE, 0};
-  return text_type;
+  /* Integers past 64 bits are codes, even if a double happens to hold them. */
+  gboolean has_fractions = range->written_scale > 0 || least_scale > 0;
+  gboolean suits_double = is_inexact_anyway || (has_fractions && COUNT(source, MANY_DIGITS) == 0);
+  return suits_double && COUNT(source, BEYOND_DOUBLE) == 0 ? (PsType){PS_DOUBLE, 0} : text_type;
 }
 
 static void report_text(const PsInference *inference, const PsSource *source,
@@ -217,12 +218,15 @@ static gboolean infer_number(PsInference *inference, PsSource *source, GError **
   if (reports_obstacle(inference, source)) return TRUE;
   if (!choose_mark(inference, source, error)) return FALSE;
   source->reading.type = number_type(source, 0);
+  const PsSighting *longest = COUNT(source, BEYOND_DOUBLE) > 0 ? SIGHTING(source, BEYOND_DOUBLE)
+                              : COUNT(source, MANY_DIGITS) > 0 ? SIGHTING(source, MANY_DIGITS)
+                                                               : SIGHTING(source, VALUE);
   if (source->reading.type.kind == PS_TEXT)
-    ps_monitor_note(
-        inference->context->monitor,
-        SEEN_FORMAT ", and no number type holds all its values exactly, so it is text",
-        SEEN_ARGUMENTS(source, COUNT(source, MANY_DIGITS) > 0 ? SIGHTING(source, MANY_DIGITS)
-                                                              : SIGHTING(source, BEYOND_DOUBLE)));
+    ps_monitor_note(inference->context->monitor,
+                    SEEN_FORMAT
+                    ", and no number type holds all its values exactly, so it is text; --type "
+                    "'%s=double' rounds them instead",
+                    SEEN_ARGUMENTS(source, longest), source->name);
   enum { SERIAL_OF_1954 = 20000, SERIAL_OF_2119 = 80000 };
   if (has_word(source->name, "date day time timestamp datum dt at", FALSE) &&
       (!range_of(source)->has_any ||

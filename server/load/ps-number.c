@@ -254,11 +254,29 @@ gboolean ps_number_outgrows_double(const PsNumber *number) {
   return whole > largest;
 }
 
+/* Leaves in @out the digits of @text before any exponent, without zeros at either end. */
+static int significant_digits(const char *text, char *out) {
+  int length = 0;
+  for (; *text != '\0' && g_ascii_tolower(*text) != 'e'; text++)
+    if (g_ascii_isdigit(*text) && (length > 0 || *text != '0')) out[length++] = *text;
+  while (length > 0 && out[length - 1] == '0') length--;
+  out[length] = '\0';
+  return length;
+}
+
+gboolean ps_number_survives_double(const PsNumber *number) {
+  char written[sizeof number->plain], printed[sizeof number->plain + sizeof ".e+308"];
+  int n_digits = significant_digits(number->plain, written);
+  g_snprintf(printed, sizeof printed, "%.*e", MAX(n_digits - 1, 0), ps_number_to_double(number));
+  significant_digits(printed, printed);
+  return g_str_equal(written, printed);
+}
+
 gboolean ps_number_to_ordinal(const PsNumber *number, PsType type, gint64 *ordinal) {
   if (type.kind == PS_DOUBLE) {
     double real = ps_number_to_double(number);
     *ordinal = ps_ordinal_from_double(real);
-    return isfinite(real) && !ps_number_outgrows_double(number);
+    return isfinite(real);
   }
   PsInt128 scaled;
   if (!ps_number_scale(number, type.scale, &scaled)) return FALSE;

@@ -3,7 +3,8 @@
 #pragma once
 #include "storage/value/ps-value.h"
 
-enum { PS_MAX_NUMBER_BYTES = 100 };
+/* Room for any double without an exponent. */
+enum { PS_MAX_NUMBER_BYTES = 400 };
 
 typedef struct {
   guint64 digits; /* the value is digits * 10^exponent, unless @is_cut */
@@ -36,5 +37,9 @@ double ps_number_to_double(const PsNumber *number);
 /* Whether it is written out in full, and so large that a double could miss it by one or more. */
 gboolean ps_number_outgrows_double(const PsNumber *number);
 
-/* Returns FALSE if the number type @type cannot hold it unchanged. */
+/* Whether the nearest double, printed to as many digits, is the same number. */
+gboolean ps_number_survives_double(const PsNumber *number);
+
+/* Returns FALSE if the exact number type @type cannot hold it unchanged. A double takes the nearest
+ * value, if that is finite. */
 gboolean ps_number_to_ordinal(const PsNumber *number, PsType type, gint64 *ordinal);

@@ -156,6 +156,9 @@ INFERRED = {
     "ten": (["1", "0.1234567891"], "double", "measure"),
     "spread": (["10000000000.5", "0.123456789"], "double", "measure"),
     "huge": (["1", "12345678901234567890"], "text", "attribute"),
+    "round": (["1", "100000000000000000000"], "text", "attribute"),
+    "printed": (["9890135699498370.0", "0.12345"], "double", "measure"),
+    "too_fine": (["1234567890123456.71", "0.12345"], "text", "attribute"),
     "too_exact": (["9007199254740993", "0.1234567891"], "text", "attribute"),
     "zeros": (["007", "8"], "text", "attribute"),
     "currencies": (["$1", "€1"], "text", "attribute"),
@@ -175,6 +178,23 @@ def test_inference(cli, write):
     assert {name: (c["type"], c["role"]) for name, c in found.items()} == {
         name: (kind, role) for name, (_, kind, role) in INFERRED.items()
     }
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_doubles_survive_however_they_are_printed(cli, write, is_declared):
+    chance = random.Random(1)
+    reals = [chance.uniform(-1, 1) * 10.0 ** chance.randint(-bound, bound) for bound in [20, 300] * 500]
+    spellings = [
+        repr,
+        "{:.17g}".format,
+        "{:.18E}".format,
+        lambda real: f"{Decimal(repr(real)):f}",
+        lambda real: f"{real:f}" if abs(real) > 2**53 else repr(real),
+    ]
+    text = "x\n" + "".join(f"{chance.choice(spellings)(real)}\n" for real in reals)
+    cli.run("load", "t", write("t.csv", text), *(["--type", "x=double"] if is_declared else []))
+    assert cli.rows("t{x>0}") == [[sum(real > 0 for real in reals)]]
+    assert [float(x) for (x,) in records(cli)] == reals
 
 
 def test_what_is_missing(cli, write):
