@@ -208,7 +208,8 @@ class Oracle:
         sql = f"SELECT {', '.join(keys + totals)} FROM {source} WHERE {where}"
         sql += f" GROUP BY {', '.join(keys) or '()'}"
 
-        order = page.order or [(metrics[0], True)]
+        # A metric orders the groups and every facet; a column, only those that it is a key of.
+        order = [key for key in page.order if key[0] in terms] or [(metrics[0], True)]
         by = [
             f"{names[terms.index(term)]}{'' if term.is_exact else '[1] + 0'}{' DESC' * descending}"
             for term, descending in order
@@ -241,7 +242,7 @@ class Oracle:
         parts = {"rows": self.grouped(matches, query.groups, query.metrics, query.page)}
         for facet in query.facets:
             others = self.matches([c for c in query.conditions if c.column.name != facet.name])
-            page = Page(limit=query.facet_limit)
+            page = Page(query.page.order, query.facet_limit)
             parts[f"facet {facet.name}"] = self.grouped(
                 others, [Term(None, facet)], query.metrics, page, where="c0 IS NOT NULL"
             )

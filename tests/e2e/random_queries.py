@@ -92,7 +92,7 @@ class Query:
             request["conditions"] = [
                 {"column": c.column.name, "op": c.op, "values": c.values} for c in self.conditions
             ]
-        if self.groups:
+        if self.groups or self.facets:
             request |= {"group_by": [str(group) for group in self.groups], **self.page.fields()}
         if self.facets:
             request |= {"facets": [c.name for c in self.facets], "facet_limit": self.facet_limit}
@@ -156,6 +156,16 @@ def add_groups(rng: Random, table: Table, query: Query) -> None:
     query.page = random_page(rng, keys, [None] if is_short else [0, 1, 3, 10, 60])
 
 
+def add_facets(rng: Random, table: Table, query: Query) -> None:
+    ticked = [condition.column for condition in query.conditions if rng.random() < 0.7]
+    facets = ticked + rng.sample(table.columns, rng.randint(1, 3))
+    query.facets = list({column.name: column for column in facets}.values())
+    query.facet_limit = rng.choice([1, 3, 10, 60])
+    key = rng.choice([Term(None, rng.choice(facets)), rng.choice(query.metrics)])
+    if rng.random() < 0.3 and not key.is_estimate:
+        query.page.order.append((key, rng.random() < 0.5))
+
+
 def add_records(rng: Random, table: Table, query: Query) -> None:
     query.record_columns = [Term(None, c) for c in rng.sample(table.columns, rng.randint(1, 6))]
     keys = [Term(None, column) for column in table.columns[1:] if not column.multi]
@@ -176,10 +186,7 @@ def random_query(rng: Random, table: Table) -> Query:
     if rng.random() < 0.45:
         add_groups(rng, table, query)
     if rng.random() < 0.3:
-        ticked = [condition.column for condition in conditions if rng.random() < 0.7]
-        facets = ticked + rng.sample(table.columns, rng.randint(1, 3))
-        query.facets = list({column.name: column for column in facets}.values())
-        query.facet_limit = rng.choice([1, 3, 10, 60])
+        add_facets(rng, table, query)
     if rng.random() < 0.25:
         add_records(rng, table, query)
     return query
