@@ -1,6 +1,8 @@
 #include "server/net/ps-connection.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -55,7 +57,7 @@ gsize ps_connection_held_bytes(const PsConnection *connection) {
   return connection->in.bytes->len + connection->out.bytes->len;
 }
 
-PsConnectionState ps_connection_flush(PsConnection *connection) {
+static PsConnectionState flush(PsConnection *connection) {
   Buffer *out = &connection->out;
   while (buffer_pending(out) > 0) {
     gssize n_sent =
@@ -88,12 +90,21 @@ static PsConnectionState drain(PsConnection *connection) {
   return receive(connection) < 0 ? PS_CONNECTION_ENDED : PS_CONNECTION_DRAINING;
 }
 
+/* That reset would also discard the end of a reply that the kernel has yet to deliver. */
+gboolean ps_connection_wind_up(PsConnection *connection) {
+  connection->is_closing = TRUE;
+  if (flush(connection) == PS_CONNECTION_WRITING) return FALSE;
+  int n_undelivered = 0;
+  return receive(connection) < 0 || ioctl(connection->socket, SIOCOUTQ, &n_undelivered) != 0 ||
+         n_undelivered == 0;
+}
+
 /* Answers each whole request that has been read, for as long as the replies can be sent. */
 static PsConnectionState answer_requests(PsConnection *connection, const PsResponder *responder) {
   Buffer *in = &connection->in;
   PsExchangeOutcome outcome = PS_EXCHANGE_ANSWERED;
   for (;;) {
-    PsConnectionState state = ps_connection_flush(connection);
+    PsConnectionState state = flush(connection);
     if (state != PS_CONNECTION_IDLE) return state;
     if (connection->is_closing) return drain(connection);
     if (buffer_pending(in) == 0) return PS_CONNECTION_IDLE;

@@ -21,8 +21,9 @@ void ps_connection_free(PsConnection *connection);
 /* Sends, reads and answers until the socket would block or other connections deserve a turn. */
 PsConnectionState ps_connection_serve(PsConnection *connection, const PsResponder *responder);
 
-/* Only sends. Returns: PS_CONNECTION_WRITING while there is more to send. */
-PsConnectionState ps_connection_flush(PsConnection *connection);
+/* Sends what is left of a reply, and answers nothing more.
+ * Returns: whether it can now be closed without the client losing any of that reply. */
+gboolean ps_connection_wind_up(PsConnection *connection);
 
 /* The bytes in its buffers. */
 gsize ps_connection_held_bytes(const PsConnection *connection);

@@ -223,8 +223,7 @@ static void see_peers_off(PsPort *port) {
     for (GList *link = port->peers.head; link != NULL;) {
       Peer *peer = link->data;
       link = link->next;
-      if (ps_connection_flush(peer->connection) != PS_CONNECTION_WRITING || is_late)
-        remove_peer(port, peer);
+      if (ps_connection_wind_up(peer->connection) || is_late) remove_peer(port, peer);
     }
     if (port->peers.length > 0) g_usleep(STOP_POLL_US);
   }

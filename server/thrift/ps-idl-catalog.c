@@ -185,6 +185,10 @@ void ps_load_to_idl(const PsLoad *load, PsIdlLoad *out) {
 }
 
 PsLoad *ps_load_from_idl(const PsIdlLoad *load, GError **error) {
+  if (!load->__isset_schema) {
+    ps_set_error(error, PS_ERROR_INVALID_ARGUMENT, "the load has no schema; set one");
+    return NULL;
+  }
   PsSchema *schema = schema_from_idl(load->schema, error);
   if (schema == NULL) return NULL;
   PsLoad *out = ps_load_new();
