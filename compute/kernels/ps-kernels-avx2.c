@@ -148,5 +148,6 @@ const PsKernels ps_kernels_avx2 = {
     .gather = plain_gather,
     .moments = add_moments,
     .append_digit = plain_append_digit,
+    .append_codes = plain_append_codes,
     .tally = plain_tally,
 };

@@ -55,17 +55,6 @@ static inline guint32 *store_selected(guint32 *out, __mmask16 selected, __m512i 
   return out + __builtin_popcount(selected);
 }
 
-static void positions(const guint64 *mask, gsize n_words, guint32 first, guint32 *out) {
-  const __m512i lane_numbers =
-      _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-  for (gsize i = 0; i < n_words; i++, first += 64) {
-    guint64 word = mask[i];
-    for (guint bit = 0; word != 0 && bit < 64; bit += LANES)
-      out = store_selected(out, (__mmask16)(word >> bit),
-                           _mm512_add_epi32(lane_numbers, _mm512_set1_epi32((int)(first + bit))));
-  }
-}
-
 SPECIALISED void select_of(const guint64 *mask, gsize n_words, const void *codes, guint32 *out,
                            guint width) {
   for (gsize i = 0; i < n_words; i++) {
@@ -131,10 +120,11 @@ const PsKernels ps_kernels_avx512 = {
     .count = plain_count,
     .keep_range = keep_range,
     .keep_set = plain_keep_set,
-    .positions = positions,
+    .positions = plain_positions,
     .select = select_codes,
     .gather = plain_gather,
     .moments = add_moments,
     .append_digit = plain_append_digit,
+    .append_codes = plain_append_codes,
     .tally = plain_tally,
 };

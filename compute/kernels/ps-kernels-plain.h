@@ -18,6 +18,13 @@ static inline gsize lowest_bit(guint64 word) {
   return (gsize)__builtin_ctzll(word);
 }
 
+/* Hardware prefetching stops at each 4 KiB page; this carries a scan across. */
+static inline void prefetch_codes(const void *codes, gsize word, guint width) {
+  enum { AHEAD_BYTES = 2048 };
+  for (gsize line = 0; line < width; line++)
+    __builtin_prefetch((const void *)((guintptr)codes + (word * width + line) * 64 + AHEAD_BYTES));
+}
+
 static inline void plain_intersect(guint64 *restrict mask, const guint64 *restrict bits,
                                    gsize n_words) {
   for (gsize i = 0; i < n_words; i++) mask[i] &= bits[i];
@@ -75,11 +82,18 @@ static inline void plain_keep_set(guint64 *mask, gsize n_words, const void *code
   FOR_WIDTH(width, plain_keep_set_of, mask, n_words, codes, set);
 }
 
+/* It writes a few at a time, past the last if need be, because a loop that ended with the word's
+ * bits would be mispredicted for most words. */
 static inline void plain_positions(const guint64 *mask, gsize n_words, guint32 first,
                                    guint32 *out) {
-  for (gsize i = 0; i < n_words; i++, first += 64)
-    for (guint64 word = mask[i]; word != 0; word &= word - 1)
-      *out++ = first + (guint32)lowest_bit(word);
+  enum { STRIDE = 6 };
+  for (gsize i = 0; i < n_words; i++, first += 64) {
+    guint32 *next = out;
+    out += ps_bits_count_word(mask[i]);
+    for (guint64 word = mask[i]; word != 0;)
+      for (guint k = 0; k < STRIDE; k++, word &= word - 1)
+        *next++ = first + (guint32)lowest_bit(word | (guint64)1 << 63);
+  }
 }
 
 SPECIALISED void plain_select_of(const guint64 *mask, gsize n_words, const void *codes,
@@ -123,6 +137,24 @@ static inline void plain_append_digit(guint32 *restrict joint, const guint32 *re
   for (gsize i = 0; i < n; i++) joint[i] = joint[i] * radix + digits[i];
 }
 
+SPECIALISED void plain_append_codes_of(guint16 *restrict joint, gsize n_words,
+                                       const void *restrict codes, guint16 radix, guint width) {
+  for (gsize word = 0; word < n_words; word++) {
+    prefetch_codes(codes, word, width);
+    for (gsize bit = 0, i = word * 64; bit < 64; bit++, i++)
+      joint[i] =
+          (guint16)((radix != 0 ? joint[i] * (guint32)radix : 0) + ps_code_at(codes, width, i));
+  }
+}
+
+static inline void plain_append_codes(guint16 *joint, gsize n_words, const void *codes, guint width,
+                                      guint16 radix) {
+  if (width == 1)
+    plain_append_codes_of(joint, n_words, codes, radix, 1);
+  else
+    plain_append_codes_of(joint, n_words, codes, radix, 2);
+}
+
 static inline void plain_tally(guint64 *restrict cells, const guint32 *at, const guint32 *codes,
                                guint64 unit, gsize n) {
   if (codes == NULL) {
@@ -153,11 +185,4 @@ static inline void add_lane_totals(PsCodeMoments *moments, const LaneTotals *tot
                       ((PsUint128)totals->upper_squares << 32);
   moments->min = MIN(moments->min, totals->min);
   moments->max = MAX(moments->max, totals->max);
-}
-
-/* Hardware prefetching stops at each 4 KiB page; this carries a scan across. */
-static inline void prefetch_codes(const void *codes, gsize word, guint width) {
-  enum { AHEAD_BYTES = 2048 };
-  for (gsize line = 0; line < width; line++)
-    __builtin_prefetch((const void *)((guintptr)codes + (word * width + line) * 64 + AHEAD_BYTES));
 }

@@ -13,5 +13,6 @@ const PsKernels ps_kernels_portable = {
     .gather = plain_gather,
     .moments = plain_moments,
     .append_digit = plain_append_digit,
+    .append_codes = plain_append_codes,
     .tally = plain_tally,
 };

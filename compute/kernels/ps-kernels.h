@@ -38,6 +38,10 @@ typedef struct {
 
   /* joint[i] = joint[i] * radix + digits[i] */
   void (*append_digit)(guint32 *joint, const guint32 *digits, guint32 radix, gsize n);
+  /* The same for every bit of @n_words, with codes of at most 2 bytes as the digits. A @radix of 0
+   * starts @joint afresh. */
+  void (*append_codes)(guint16 *joint, gsize n_words, const void *codes, guint width,
+                       guint16 radix);
   /* cells[at[i]] += unit + codes[i]; @codes may be NULL, for zeros. */
   void (*tally)(guint64 *cells, const guint32 *at, const guint32 *codes, guint64 unit, gsize n);
 } PsKernels;

@@ -122,9 +122,7 @@ guint32 *ps_batch_codes(PsBatch *batch, const PsInput *input) {
   if (input->copy != NULL)
     kernels->gather(batch->offsets, batch->n_matches, input->copy, width, codes);
   else if (batch->mask != NULL)
-    kernels->select(batch->mask, batch->n_words,
-                    (const guint8 *)input->block->codes + (gsize)batch->first * width, width,
-                    codes);
+    kernels->select(batch->mask, batch->n_words, ps_batch_masked_codes(batch, input), width, codes);
   else
     kernels->gather(batch->positions, batch->n_matches, input->block->codes, width, codes);
   return codes;

@@ -53,6 +53,11 @@ static inline gboolean ps_input_is_flat(const PsInput *input) {
   return !ps_column_is_list(&input->column) && input->column.coding.width <= sizeof(guint32);
 }
 
+/* Returns: a flat input's codes for all the bits of the batch's mask. */
+static inline const void *ps_batch_masked_codes(const PsBatch *batch, const PsInput *input) {
+  return (const guint8 *)input->block->codes + (gsize)batch->first * input->column.coding.width;
+}
+
 /* Returns: each match's code in a flat input, with PS_KERNEL_SLACK to spare. */
 guint32 *ps_batch_codes(PsBatch *batch, const PsInput *input);
 

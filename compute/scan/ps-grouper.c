@@ -97,7 +97,7 @@ static void deliver(const Delivery *delivery, const Members *members) {
 
 static void add_by_grid(const Delivery *delivery, const PsGrid *grid, guint32 *groups_of_cells) {
   PsBatch *batch = delivery->batch;
-  guint32 *cells = ps_grid_find_cells(grid, batch, NULL);
+  guint32 *cells = ps_grids_find_cells(grid, 1, batch);
   Members members = {cells, ps_arena_new(batch->worker->arena, guint32, batch->n_matches), 0};
   for (guint32 i = 0; i < batch->n_matches; i++) {
     guint32 *group = &groups_of_cells[cells[i]];

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-  MAX_CELLS = 1 << 18,
+  MAX_DIGITS = 18,
+  MAX_CELLS = 1 << MAX_DIGITS,
   SPARE_CELLS_PER_MATCH = 8, /* clearing and reading this many costs about one hash lookup */
   FEW_CELLS = 64,
   MEMO_SLOTS = 256,
@@ -106,19 +107,40 @@ gboolean ps_grid_init(PsGrid *grid, PsBatch *batch, PsGroups *groups) {
   return TRUE;
 }
 
-guint32 *ps_grid_find_cells(const PsGrid *grid, PsBatch *batch, guint32 *cells) {
-  for (guint k = 0; k < grid->groups->n_keys; k++) {
-    const PsInput *input = input_of(grid->groups, batch, k);
-    if (radix_of(input) == 1) continue;
-    if (cells == NULL) {
-      cells = ps_batch_codes(batch, input);
-      continue;
-    }
+static guint32 *join_selected(const PsInput *const *digits, guint n_digits, PsBatch *batch) {
+  guint32 *cells = ps_batch_codes(batch, digits[0]);
+  for (guint i = 1; i < n_digits; i++) {
     g_auto(PsArenaMark) mark = ps_arena_mark(batch->worker->arena);
-    batch->worker->run->kernels->append_digit(cells, ps_batch_codes(batch, input),
-                                              (guint32)radix_of(input), batch->n_matches);
+    batch->worker->run->kernels->append_digit(cells, ps_batch_codes(batch, digits[i]),
+                                              (guint32)radix_of(digits[i]), batch->n_matches);
   }
   return cells;
+}
+
+/* Joining every record's digits costs less than picking the matches out of each column does. */
+static guint32 *select_joined(const PsInput *const *digits, guint n_digits, PsBatch *batch) {
+  const PsKernels *kernels = batch->worker->run->kernels;
+  guint32 *cells = ps_arena_new(batch->worker->arena, guint32, batch->n_matches + PS_KERNEL_SLACK);
+  guint16 *joint = ps_arena_new(batch->worker->arena, guint16, batch->n_words * 64);
+  for (guint i = 0; i < n_digits; i++)
+    kernels->append_codes(joint, batch->n_words, ps_batch_masked_codes(batch, digits[i]),
+                          digits[i]->column.coding.width, i > 0 ? (guint16)radix_of(digits[i]) : 0);
+  kernels->select(batch->mask, batch->n_words, joint, sizeof *joint, cells);
+  return cells;
+}
+
+guint32 *ps_grids_find_cells(const PsGrid *grids, guint n_grids, PsBatch *batch) {
+  const PsInput *digits[MAX_DIGITS] = {0};
+  guint n_digits = 0;
+  guint32 n_cells = 1;
+  for (const PsGrid *grid = grids; grid < grids + n_grids; grid++) {
+    n_cells *= grid->n_cells;
+    for (guint k = 0; k < grid->groups->n_keys; k++)
+      if (radix_of(input_of(grid->groups, batch, k)) > 1)
+        digits[n_digits++] = input_of(grid->groups, batch, k);
+  }
+  gboolean joins_first = batch->mask != NULL && n_digits > 1 && n_cells <= G_MAXUINT16;
+  return (joins_first ? select_joined : join_selected)(digits, n_digits, batch);
 }
 
 static gint64 key_of_code(const PsKey *key, const PsInput *input, guint32 code, PsRun *run) {
@@ -127,7 +149,7 @@ static gint64 key_of_code(const PsKey *key, const PsInput *input, guint32 code, 
                            run->plan->schema->zone);
 }
 
-guint32 ps_grid_find_group(const PsGrid *grid, const PsBatch *batch, guint32 cell) {
+static guint32 find_group(const PsGrid *grid, const PsBatch *batch, guint32 cell) {
   PsGroups *groups = grid->groups;
   gint64 keys[PS_MAX_KEYS];
   guint64 missing = 0;
@@ -149,4 +171,18 @@ guint32 ps_grid_find_group(const PsGrid *grid, const PsBatch *batch, guint32 cel
   if (missing != 0 && groups->grouping->drops_missing) return PS_NO_GROUP;
   return missing == 0 && groups->n_keys == 1 ? ps_groups_find_one(groups, keys[0])
                                              : ps_groups_find(groups, keys, missing);
+}
+
+void ps_grid_find_groups(const PsGrid *grid, const PsBatch *batch, guint32 *cells,
+                         guint32 n_cells) {
+  PsGroups *groups = grid->groups;
+  const PsInput *text = groups->n_keys == 1 ? input_of(groups, batch, 0) : NULL;
+  /* The usual facet's cells are the codes of its texts. */
+  guint64 n_texts =
+      text != NULL && text->ids.lexicon != NULL ? text->column.coding.max_code + 1 : 0;
+  for (guint32 i = 0; i < n_cells; i++)
+    cells[i] =
+        cells[i] < n_texts
+            ? ps_groups_find_one(groups, ps_text_id(&text->ids, cells[i], &groups->run->budget))
+            : find_group(grid, batch, cells[i]);
 }

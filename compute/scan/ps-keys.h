@@ -32,9 +32,15 @@ typedef struct {
  * cost more than it saves. */
 gboolean ps_grid_init(PsGrid *grid, PsBatch *batch, PsGroups *groups);
 
-/* Returns: each match's cell. If @cells is not NULL, these digits are appended to it in place. */
-guint32 *ps_grid_find_cells(const PsGrid *grid, PsBatch *batch, guint32 *cells);
+/* Returns: each match's cell in the product of @grids, which has several. The last grid's cell is
+ * its lowest digit. */
+guint32 *ps_grids_find_cells(const PsGrid *grids, guint n_grids, PsBatch *batch);
 
-/* Returns: the group of @cell, which is added if it is new; PS_NO_GROUP if a facet leaves it out.
- */
-guint32 ps_grid_find_group(const PsGrid *grid, const PsBatch *batch, guint32 cell);
+/* Replaces each of @cells by its group, which is added if it is new, or by PS_NO_GROUP if a facet
+ * leaves it out. */
+void ps_grid_find_groups(const PsGrid *grid, const PsBatch *batch, guint32 *cells, guint32 n_cells);
+
+static inline guint32 ps_grid_find_group(const PsGrid *grid, const PsBatch *batch, guint32 cell) {
+  ps_grid_find_groups(grid, batch, &cell, 1);
+  return cell;
+}

@@ -54,6 +54,9 @@ static gboolean choose_sinks(PsBatch *batch, const PsPass *pass, gboolean offers
     chosen->grids[chosen->n_grids++] = grid;
   }
 
+  /* One more cell in a shared table is free. */
+  while (tallied.n_grids > 0 && totalled.n_grids > 0)
+    tallied.grids[tallied.n_grids++] = totalled.grids[--totalled.n_grids];
   if (totalled.n_grids > 0) sinks->totals = ps_totals_new(batch, totalled.grids, totalled.n_grids);
   guint n_keyed = tallied.n_grids + grouped.n_grids;
   gboolean is_streamed = n_keyed == 0 && !offers_records &&

@@ -79,7 +79,8 @@ PsTally *ps_tally_new(PsBatch *batch, PsGrid *grids, guint n_grids) {
   for (guint i = 0; i < n_grids;) {
     Table *table = &tally->tables[tally->n_tables++];
     *table = (Table){&grids[i], 1, grids[i].n_cells, NULL};
-    for (i++; i < n_grids && (guint64)table->n_cells * grids[i].n_cells <= most_shared;
+    for (i++; i < n_grids &&
+              (table->n_cells == 1 || (guint64)table->n_cells * grids[i].n_cells <= most_shared);
          i++, table->n_grids++)
       table->n_cells *= grids[i].n_cells;
     table->cells = ps_arena_new0(arena, guint64, (gsize)table->n_cells * tally->n_lanes);
@@ -98,8 +99,7 @@ void ps_tally_add(PsTally *tally, PsBatch *batch) {
 
   for (const Table *table = tally->tables; table < tally->tables + tally->n_tables; table++) {
     g_auto(PsArenaMark) mark = ps_arena_mark(arena);
-    guint32 *at = NULL;
-    for (guint i = 0; i < table->n_grids; i++) at = ps_grid_find_cells(&table->grids[i], batch, at);
+    const guint32 *at = ps_grids_find_cells(table->grids, table->n_grids, batch);
     for (guint lane = 0; lane < tally->n_lanes; lane++)
       batch->worker->run->kernels->tally(table->cells + (gsize)lane * table->n_cells, at,
                                          codes[lane], (guint64)1 << tally->lanes[lane].count_shift,
@@ -107,27 +107,51 @@ void ps_tally_add(PsTally *tally, PsBatch *batch) {
   }
 }
 
+/* The cells of a grid that hold something and, beside each, its group. */
+typedef struct {
+  guint32 *cells, *groups;
+  guint32 n_cells;
+} Used;
+
+static Used find_used(const PsGrid *grid, const guint64 *cells, const PsBatch *batch) {
+  Used used = {ps_arena_new(batch->worker->arena, guint32, grid->n_cells),
+               ps_arena_new(batch->worker->arena, guint32, grid->n_cells), 0};
+  for (guint32 cell = 0; cell < grid->n_cells; cell++) {
+    used.cells[used.n_cells] = cell;
+    used.n_cells += cells[cell] != 0;
+  }
+  ps_grid_find_groups(grid, batch, memcpy(used.groups, used.cells, used.n_cells * sizeof(guint32)),
+                      used.n_cells);
+  /* A facet leaves out only the code for missing, which is the last. */
+  if (used.n_cells > 0 && used.groups[used.n_cells - 1] == PS_NO_GROUP) used.n_cells--;
+  return used;
+}
+
+static void flush_lane(Lane lane, const guint64 *cells, Used used, const PsGroups *groups,
+                       guint accumulator) {
+  guint8 *states = ps_groups_state(groups, 0, accumulator);
+  gsize stride = groups->row_bytes;
+  gint64 base = lane.input != NULL ? lane.input->column.coding.min : 0;
+  for (guint32 i = 0; i < used.n_cells; i++) {
+    PsSum *state = (PsSum *)(states + used.groups[i] * stride);
+    guint64 cell = cells[used.cells[i]], count = cell >> lane.count_shift;
+    state->count += count;
+    state->sum += (PsInt128)base * (gint64)count + (cell - (count << lane.count_shift));
+  }
+}
+
 /* @cells has the grid's cells, with @stride from one lane to the next. */
 static void flush_grid(const PsTally *tally, const PsGrid *grid, const guint64 *cells, gsize stride,
                        const PsBatch *batch) {
   const PsPlan *plan = batch->worker->run->plan;
-  guint32 *used = ps_arena_new(batch->worker->arena, guint32, grid->n_cells), n_used = 0;
-  for (guint32 cell = 0; cell < grid->n_cells; cell++) {
-    used[n_used] = cell;
-    n_used += cells[cell] != 0;
-  }
-  for (guint32 i = 0; i < n_used; i++) {
-    guint32 group = ps_grid_find_group(grid, batch, used[i]);
-    if (group == PS_NO_GROUP) continue;
-    guint64 count = cells[used[i]] >> tally->lanes[0].count_shift;
-    ps_groups_at(grid->groups, group)->n_records += count;
-    for (guint k = 0, lane = 0; k < plan->accumulators->len; k++) {
-      PsSum *state = ps_groups_state(grid->groups, group, k);
-      state->count += count;
-      if (!is_sum(plan, k)) continue;
-      guint64 sum = cells[lane * stride + used[i]] - (count << tally->lanes[lane].count_shift);
-      state->sum += (PsInt128)tally->lanes[lane++].input->column.coding.min * (gint64)count + sum;
-    }
+  Used used = find_used(grid, cells, batch);
+  for (guint32 i = 0; i < used.n_cells; i++)
+    ps_groups_at(grid->groups, used.groups[i])->n_records +=
+        cells[used.cells[i]] >> tally->lanes[0].count_shift;
+  /* A count can come from any lane, because nothing reads the sum in its state. */
+  for (guint k = 0, n_sums = 0; k < plan->accumulators->len; k++) {
+    gsize lane = is_sum(plan, k) ? n_sums++ : 0;
+    flush_lane(tally->lanes[lane], cells + lane * stride, used, grid->groups, k);
   }
 }
 

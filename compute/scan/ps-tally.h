@@ -11,7 +11,7 @@ typedef struct PsTally PsTally;
 /* Whether every accumulator is a count or a sum that a cell can hold. Their inputs must be open. */
 gboolean ps_tally_suits(const PsBatch *batch);
 
-/* Takes over @grids, each of which has several cells. */
+/* Takes over @grids, at least one of which has several cells. */
 PsTally *ps_tally_new(PsBatch *batch, PsGrid *grids, guint n_grids);
 void ps_tally_add(PsTally *tally, PsBatch *batch);
 /* Adds what it holds to the grids' groups. */

@@ -93,9 +93,8 @@ static void add_codes(Total *total, PsBatch *batch) {
     kernels->intersect(present, block->present + batch->first / 64, batch->n_words);
     mask = present;
   }
-  kernels->moments(mask, batch->n_words,
-                   (const guint8 *)block->codes + (gsize)batch->first * coding->width,
-                   coding->width, &total->codes);
+  kernels->moments(mask, batch->n_words, ps_batch_masked_codes(batch, total->input), coding->width,
+                   &total->codes);
 }
 
 static void add_values(const PsTotals *totals, guint accumulator, PsBatch *batch) {
