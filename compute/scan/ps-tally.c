@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
+#include "compute/scan/ps-lookahead.h"
+
 enum {
   MAX_SHARED_CELLS = 4096, /* 32 KiB, the nearest cache */
   MATCHES_PER_SHARED_CELL = 8,
+  STEP_MATCHES = 32,
 };
 
 /* One word of each cell: a count above @count_shift, and below it the sum of @input's codes. */
@@ -97,13 +100,19 @@ void ps_tally_add(PsTally *tally, PsBatch *batch) {
     codes[lane] =
         tally->lanes[lane].input != NULL ? ps_batch_codes(batch, tally->lanes[lane].input) : NULL;
 
+  PsLookahead ahead = ps_lookahead_init(
+      batch, (batch->n_matches / STEP_MATCHES + 1) * tally->n_tables * tally->n_lanes);
   for (const Table *table = tally->tables; table < tally->tables + tally->n_tables; table++) {
     g_auto(PsArenaMark) mark = ps_arena_mark(arena);
     const guint32 *at = ps_grids_find_cells(table->grids, table->n_grids, batch);
     for (guint lane = 0; lane < tally->n_lanes; lane++)
-      batch->worker->run->kernels->tally(table->cells + (gsize)lane * table->n_cells, at,
-                                         codes[lane], (guint64)1 << tally->lanes[lane].count_shift,
-                                         batch->n_matches);
+      for (guint32 i = 0; i < batch->n_matches; i += STEP_MATCHES) {
+        ps_lookahead_step(&ahead);
+        batch->worker->run->kernels->tally(table->cells + (gsize)lane * table->n_cells, at + i,
+                                           codes[lane] != NULL ? codes[lane] + i : NULL,
+                                           (guint64)1 << tally->lanes[lane].count_shift,
+                                           MIN(batch->n_matches - i, STEP_MATCHES));
+      }
   }
 }
 
