@@ -1,7 +1,7 @@
 #include "compute/scan/ps-batch.h"
 
 enum {
-  USUAL_MATCHES = 1024,
+  USUAL_MATCHES = 2048,
   STEP_WORDS = 32,
   /* With fewer matches than one record in this many, visiting each beats sweeping all. */
   DENSE_SHARE = 12,

@@ -7,7 +7,7 @@
 enum {
   MAX_SHARED_CELLS = 4096, /* 32 KiB, the nearest cache */
   MATCHES_PER_SHARED_CELL = 8,
-  STEP_MATCHES = 32,
+  STEP_MATCHES = 64,
 };
 
 /* One word of each cell: a count above @count_shift, and below it the sum of @input's codes. */
