@@ -31,7 +31,8 @@ lint: programs lint-tools
 format: lint-tools
 	scripts/lint.sh format $(BUILD) $(VENV)
 
-bench: programs bench-tools
+bench: promsel bench-tools
+	cmake --build $(BUILD) --target generate client read-column
 	PYTHONPATH=tests/e2e $(VENV)/bin/python tests/bench/bench.py --build $(BUILD) $(ARGS)
 
 clean:

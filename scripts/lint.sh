@@ -29,8 +29,10 @@ check ruff "$venv/bin/ruff" check --quiet "${folders[@]}"
 check mypy xargs -0 "$venv/bin/mypy" < <(sources -name '*.py' ! -name 'test_*' ! -name conftest.py)
 check shellcheck xargs -0 shellcheck .ci/run < <(sources -name '*.sh')
 # Without carets, clang does not count aloud the warnings that it hides in system headers.
+# It takes a g_autoptr lock guard for an unused variable; GCC knows better, and reports real ones.
 check clang-tidy xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" \
   --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+  --extra-arg=-Wno-unused-variable \
   < <(sources -name '*.c')
 
 if ((${#failed[@]} > 0)); then

@@ -38,6 +38,7 @@ def parse_options() -> argparse.Namespace:
     add("--seconds", 3.0, "the length of each timing in the section busy")
     add("--build", Path("build"), "the folder that holds the helper programs")
     add("--cache", Path("build/bench-cache"), "where tables are kept between runs")
+    parser.add_argument("--prepare", action="store_true", help="fill the cache, and time nothing")
     parser.add_argument("--quick", action="store_true", help="only promsel's warm times, unchecked")
     parser.add_argument("--docs", action="store_true", help="put the figures into docs/")
     options = parser.parse_args()
@@ -50,9 +51,10 @@ def parse_options() -> argparse.Namespace:
 
 def conditions(options: argparse.Namespace) -> str:
     fields = dict(re.findall(r"(?m)^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
-    processor = f"{fields.get('model name')} (family {fields.get('cpu family')})"
+    processor = f"{fields.get('model name')} (family {fields.get('cpu family')}, "
+    processor += f"model {fields.get('model')})"
     engines = f"DuckDB {version('duckdb')}, ClickHouse {version('chdb-core')}"
-    return f"*{options.records:,} records; {N_THREADS} cores of an {processor}; {engines}.*\n"
+    return f"*{options.records:,} records; {N_THREADS} cores of {processor}; {engines}.*\n"
 
 
 def main() -> None:
@@ -60,7 +62,11 @@ def main() -> None:
     sections = Sections(Rig(options.build.resolve(), options.cache.resolve()), options)
     for name in set(options.kernels) - set(sections.kernels):
         say(f"this processor lacks {name}, so those kernels are not timed")
+    if options.prepare:
+        sections.prepare()
+        return
     for name in ["quick"] if options.quick else [s for s in SECTIONS if s in options.sections]:
+        say(f"section {name}")
         text = f"{getattr(sections, name)()}\n{conditions(options)}"
         print(f"## {name}\n\n{text}", flush=True)
         if options.docs:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import ParamSpec, TypeVar
 
 from peers import DuckDB, Peer, Plan, Reference, Statement
@@ -101,8 +102,9 @@ def import_into_duckdb(path: Path, csv: Path) -> Load:
     return Load(seconds, peak_bytes(os.getpid()), disk_bytes(path))
 
 
-def reference_answers(path: Path, queries: Queries) -> dict[str, list[Answer]]:
-    with closing(Reference(path)) as peer:
+def reference_answers(table: str, csv: Path, queries: Queries) -> dict[str, list[Answer]]:
+    with TemporaryDirectory(dir=csv.parent) as folder, closing(Reference(Path(folder))) as peer:
+        peer.read(table, csv)
         return {name: list(map(peer.answer, questions)) for name, questions in queries.items()}
 
 

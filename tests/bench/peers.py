@@ -141,7 +141,9 @@ class DuckDB(Peer):
         self.connection.execute(f"CREATE TABLE t AS FROM read_csv(?{options})", [str(csv)])
         self.connection.execute("CHECKPOINT")
 
-    def build(self, csv: Path) -> None:
+    def import_trades(self, csv: Path) -> None:
+        """Into memory, unsorted."""
+        self.connection.execute("ATTACH ':memory:' AS unsorted; USE unsorted")
         for name in ATTRIBUTES:
             self.connection.execute(f"CREATE TYPE {name}_type AS ENUM ({values_of(name)})")
         self.connection.execute(
@@ -149,9 +151,12 @@ class DuckDB(Peer):
             + "".join(f"{name} {name}_type, " for name in ATTRIBUTES)
             + "buyer_id INTEGER, quantity TINYINT, price DECIMAL(9, 2), amount DECIMAL(9, 2))"
         )
-        insert = "INSERT INTO t FROM read_csv(?) ORDER BY day, category::category_type"
-        self.connection.execute(insert, [str(csv)])
-        self.connection.execute("CHECKPOINT")
+        self.connection.execute(f"COPY t FROM {str(csv)!r} (HEADER)")
+
+    def build(self, csv: Path) -> None:
+        self.import_trades(csv)
+        self.connection.execute("CREATE TABLE data.main.t AS FROM t ORDER BY day, category")
+        self.connection.execute("CHECKPOINT data")
 
     def sources(self, is_warm: bool) -> dict[str, Source]:
         sources: dict[str, Source] = {"stored": DuckSource("t", self.METRICS)}
@@ -175,18 +180,20 @@ class DuckDB(Peer):
 
 
 class Reference(DuckDB):
-    """Any table, untuned, for checking answers where no peer is timed."""
+    """Any of the tables, for checking answers where no peer is timed."""
 
-    name = "reference"
-
-    def build(self, csv: Path) -> None:
-        self.import_plainly(csv, ", types = {'amount': 'DECIMAL(18, 2)'}")
+    def read(self, table: str, csv: Path) -> None:
+        if table == "trades":
+            self.import_trades(csv)
+        else:
+            self.import_plainly(csv, ", types = {'amount': 'DECIMAL(18, 2)'}")
 
     def answer(self, question: Question) -> Answer:
         specs = [name for name in question.facets if name.startswith("spec_")]
         columns = [f"nullif(regexp_extract(specs, '{s}:(v.)', 1), '') AS {s}" for s in specs]
         table = f"(SELECT {', '.join(['*', *columns])} FROM t)"
-        statements = Source(table, self.METRICS).one_each(question)
+        source = Source(table, self.METRICS)
+        statements = (source.grouping_sets if question.facets else source.union)(question)
         rows = [row for sql in statements for row in self.decode(self.run(sql))]
         return sorted(row for row in rows if row[1] is not None)
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import geometric_mean
 
 COLORS = ["#9aa5b1", "#52606d", "#d9480f", "#f5a25d", "#fbd8b5"]  # the peers', then promsel's
 
@@ -35,6 +36,20 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     ]
     padded.insert(1, ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])])
     return "".join(f"| {' | '.join(line)} |\n" for line in padded)
+
+
+def lead_table(
+    unit: str, queries: list[str], figures: dict[str, list[float]], leads: dict[str, list[float]]
+) -> str:
+    """A row for each query, with a column for each engine's figure and for each lead."""
+    rows: list[list[object]] = [
+        [name, *(f[i] for f in figures.values()), *(times(lead[i]) for lead in leads.values())]
+        for i, name in enumerate(queries)
+    ]
+    means = [f"**{times(geometric_mean(lead))}**" for lead in leads.values()]
+    rows.append(["Geometric mean", *map(geometric_mean, figures.values()), *means])
+    rows.append(["Least", *[""] * len(figures), *(times(min(lead)) for lead in leads.values())])
+    return table([unit, *figures, *leads], rows)
 
 
 def chart(queries: list[str], ms: dict[str, list[float]], n_records: int) -> str:

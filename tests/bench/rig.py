@@ -2,14 +2,16 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 import harness
@@ -21,7 +23,7 @@ TABLE = "t"
 
 
 def say(text: str) -> None:
-    print(f"bench: {text}", file=sys.stderr, flush=True)
+    print(f"bench: {time.strftime('%T')} {text}", file=sys.stderr, flush=True)
 
 
 def remove(path: Path) -> None:
@@ -74,7 +76,8 @@ class Rig:
     def warm_csv(self, dataset: Dataset) -> Path:
         """So that no load is timed from the disk while its rival's is from the page cache."""
         path = self.csv(dataset)
-        subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
+        if path.stat().st_size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2:
+            subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
         return path
 
     def peer_data(self, kind: type[Peer], dataset: Dataset) -> Path:
@@ -82,6 +85,16 @@ class Rig:
             measure.isolated(measure.build_peer, kind, path, self.csv(dataset))
 
         return self.cached(f"{dataset}.{kind.name.lower()}", build)
+
+    def reference(self, dataset: Dataset, queries: measure.Queries) -> dict[str, list[Answer]]:
+        def compute(path: Path) -> None:
+            csv = self.csv(dataset)
+            answers = measure.isolated(measure.reference_answers, dataset.table, csv, queries)
+            path.write_bytes(pickle.dumps(answers))
+
+        path = self.cached(f"{dataset}-{zlib.crc32(repr(queries).encode()):08x}.answers", compute)
+        answers: dict[str, list[Answer]] = pickle.loads(path.read_bytes())
+        return answers
 
     def load(self, dataset: Dataset, copies: bool = True) -> measure.Load:
         """Loads `dataset` anew, into data()."""
@@ -139,6 +152,13 @@ class Rig:
 
     def median_ms(self, server: harness.Server, questions: list[Question]) -> float:
         return measure.counted_median(questions, [c.ms for c in self.calls(server, questions)])
+
+    def per_second(
+        self, server: harness.Server, questions: list[Question], seconds: float
+    ) -> float:
+        """From clients that never pause, so each one's time is the sum of its calls."""
+        flags = [f"--clients={measure.N_CLIENTS}", f"--seconds={seconds}"]
+        return measure.N_CLIENTS * 1000 / mean(c.ms for c in self.calls(server, questions, *flags))
 
     @staticmethod
     def cold(data: Path, question: Question) -> measure.Cold:

@@ -6,20 +6,22 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from statistics import geometric_mean, median
+from operator import truediv
+from statistics import median
 
 import harness
 import measure
 import workload
 from measure import Cold, Load, Queries, Warm, isolated
-from peers import PEERS, Reference
-from report import chart, figure, mebibytes, table, times
+from peers import PEERS
+from report import chart, figure, lead_table, mebibytes, table, times
 from rig import Rig, remove, say
 from workload import Answer, Dataset, Question
 
 KERNEL_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "portable": "portable"}
 PEER_NAMES = [kind.name for kind in PEERS]
 SPARSE_SHARE, DISTINCT_SHARE = 10, 5  # these tables have a tenth and a fifth of --records
+N_CHECKED = 4  # runs of each query that are checked against the reference, where no peer is timed
 
 
 def compare(questions: list[Question], ours: list[Answer], theirs: list[Answer], peer: str) -> None:
@@ -40,6 +42,32 @@ class Sections:
         self.queries = {name: self.all_queries[name] for name in options.queries}
         self.kernels = [name for name in options.kernels if harness.cpu_supports(name)]
         self.chart: str | None = None
+
+        runs = range(options.runs)
+        self.large = replace(self.trades, n_records=options.large_records)
+        self.daily = replace(self.trades, n_days=1000)
+        self.sparse = Dataset("sparse", options.records // SPARSE_SHARE)
+        self.distinct = Dataset("distinct", options.records // DISTINCT_SHARE)
+        self.queries_of = {
+            self.large: self.queries,
+            self.daily: self.queries,
+            self.sparse: {"panel": list(map(workload.sparse_query, runs))},
+            self.distinct: {
+                n: list(map(workload.batch_query(n), runs)) for n in ("seller", "shop")
+            },
+        }
+
+    def prepare(self) -> None:
+        """Makes all that the chosen sections need and do not time."""
+        sections = set(self.options.sections)
+        self.rig.csv(self.trades)
+        if sections - {"load", "scale"}:
+            for kind in PEERS:
+                self.rig.peer_data(kind, self.trades)
+        datasets = {"shapes": [self.sparse, self.daily, self.distinct], "scale": [self.large]}
+        for dataset in (d for name in datasets if name in sections for d in datasets[name]):
+            self.rig.csv(dataset)
+            self.reference(dataset)
 
     def serve(self, dataset: Dataset, *flags: str, kernels: str | None = None) -> harness.Server:
         environment = {"PROMSEL_KERNELS": kernels or self.kernels[0]}
@@ -63,15 +91,18 @@ class Sections:
         for name, peer in peers.items():
             compare(runs, ours, peer.answers, name)
 
-    def reference(self, dataset: Dataset, queries: Queries) -> dict[str, list[Answer]]:
-        return isolated(measure.reference_answers, self.rig.peer_data(Reference, dataset), queries)
+    def reference(self, dataset: Dataset) -> dict[str, list[Answer]]:
+        queries = {name: runs[:N_CHECKED] for name, runs in self.queries_of[dataset].items()}
+        return self.rig.reference(dataset, queries)
 
     def checked_ms(
-        self, server: harness.Server, queries: Queries, answers: dict[str, list[Answer]]
+        self, server: harness.Server, dataset: Dataset, n_runs: int | None = None
     ) -> dict[str, float]:
-        for name, runs in queries.items():
-            compare(runs, self.rig.answers(server, runs), answers[name], "DuckDB")
-        return {name: self.rig.median_ms(server, runs) for name, runs in queries.items()}
+        queries = self.queries_of[dataset]
+        for name, answers in self.reference(dataset).items():
+            runs = queries[name][:N_CHECKED]
+            compare(runs, self.rig.answers(server, runs), answers, "DuckDB")
+        return {name: self.rig.median_ms(server, runs[:n_runs]) for name, runs in queries.items()}
 
     @cached_property
     def first_load(self) -> Load:
@@ -110,48 +141,43 @@ class Sections:
     def warm(self) -> str:
         ms = {peer: [self.peers[name][peer].ms for name in self.queries] for peer in PEER_NAMES}
         best = list(map(min, *ms.values()))
-        ratios = {}
+        leads = {}
         for kernels in self.kernels:
-            label = f"promsel {KERNEL_NAMES[kernels]}"
             with self.serve(self.trades, kernels=kernels) as server:
                 for name, runs in self.queries.items():
                     self.check(server, runs, self.peers[name])
-                ms[label] = [self.rig.median_ms(server, runs) for runs in self.queries.values()]
-            ratios[label] = [theirs / ours for theirs, ours in zip(best, ms[label], strict=True)]
+                ours = [self.rig.median_ms(server, runs) for runs in self.queries.values()]
+            ms[f"promsel {KERNEL_NAMES[kernels]}"] = ours
+            leads[f"Lead, {KERNEL_NAMES[kernels]}"] = list(map(truediv, best, ours))
         self.chart = chart(list(self.queries), ms, self.trades.n_records)
 
-        rows: list[list[object]] = [
-            [name, *(column[i] for column in ms.values()), *(times(r[i]) for r in ratios.values())]
-            for i, name in enumerate(self.queries)
-        ]
-        means = [f"**{times(geometric_mean(column))}**" for column in ratios.values()]
-        rows.append(["Geometric mean", *map(geometric_mean, ms.values()), *means])
-        leads = [f"Lead, {KERNEL_NAMES[kernels]}" for kernels in self.kernels]
-        text = table(["Milliseconds", *ms, *leads], rows)
+        text = lead_table("Milliseconds", list(self.queries), ms, leads)
         if "broad" in self.queries:
             floor = self.rig.read_column_ms(self.trades.n_records)
             broad = list(self.queries).index("broad")
-            multiples = " and ".join(f"{times(ms[k][broad] / floor)} that on {k}" for k in ratios)
+            multiples = " and ".join(
+                f"{times(ms[f'promsel {name}'][broad] / floor)} that with {name}"
+                for name in map(KERNEL_NAMES.get, self.kernels)
+            )
             text += f"\nOnly reading the measure column takes {figure(floor)} ms."
             text += f" `broad` takes {multiples}.\n"
         plans = [[name, *(p.plan for p in peers.values())] for name, peers in self.peers.items()]
         return text + "\n" + table(["Quickest way to ask", *PEER_NAMES], plans)
 
     def busy(self) -> str:
-        seconds = self.options.seconds
-        rows, leads = [], []
-        peers = self.peers
+        rates = {p: [self.peers[n][p].per_second or 0 for n in self.queries] for p in PEER_NAMES}
+        best = list(map(max, *rates.values()))
+        leads = {}
+        for kernels in self.kernels:
+            ours = rates[f"promsel {KERNEL_NAMES[kernels]}"] = []
+            with self.serve(self.trades, kernels=kernels) as server:
+                for name, runs in self.queries.items():
+                    self.check(server, runs, self.peers[name])
+                    ours.append(self.rig.per_second(server, runs, self.options.seconds))
+            leads[f"Lead, {KERNEL_NAMES[kernels]}"] = list(map(truediv, ours, best))
         with self.serve(self.trades) as server:
-            for name, runs in self.queries.items():
-                self.check(server, runs, peers[name])
-                flags = [f"--clients={measure.N_CLIENTS}", f"--seconds={seconds}"]
-                ours = len(self.rig.calls(server, runs, *flags)) / seconds
-                theirs = [peer.per_second or 0 for peer in peers[name].values()]
-                leads.append(ours / max(theirs))
-                rows.append([name, *theirs, ours, times(leads[-1])])
-            rows.append(["Geometric mean", "", "", "", f"**{times(geometric_mean(leads))}**"])
             latency = self.latency_beside_heavy(server)
-        return table(["Queries a second", *PEER_NAMES, "promsel", "Lead"], rows) + "\n" + latency
+        return lead_table("Queries a second", list(self.queries), rates, leads) + "\n" + latency
 
     def latency_beside_heavy(self, server: harness.Server) -> str:
         seconds = self.options.seconds
@@ -163,6 +189,7 @@ class Sections:
             return [label, len(ms), median(ms), ms[len(ms) * 99 // 100], ms[-1]]
 
         rows = [small("alone")]
+        self.rig.calls(server, heavy)  # so that its columns are in memory when it starts
         with ThreadPoolExecutor(1) as pool:
             background = pool.submit(self.rig.calls, server, heavy, f"--seconds={seconds + 2}")
             time.sleep(0.5)
@@ -218,20 +245,20 @@ class Sections:
         )
 
     def scale(self) -> str:
-        large = replace(self.trades, n_records=self.options.large_records)
+        large, queries = self.large, self.queries
         growth = large.n_records / self.trades.n_records
-        queries = {name: runs[:6] for name, runs in self.queries.items()}
+        self.reference(large)
         loads = [self.first_load, self.rig.load(large)]
-        answers = self.reference(large, queries)
         remove(self.rig.csv(large))  # a minute to make again, and too large to keep
 
         with self.serve(self.trades) as server:
             small_ms = {name: self.rig.median_ms(server, runs) for name, runs in queries.items()}
         with self.serve(large) as server:
-            large_ms = self.checked_ms(server, queries, answers)
+            large_ms = self.checked_ms(server, large)
             free_peak = measure.peak_bytes(server.process.pid)
+        say(f"timing with a cache of {self.options.budget}")
         with self.serve(large, "--cache-memory", self.options.budget) as server:
-            tight_ms = self.checked_ms(server, queries, answers)
+            tight_ms = self.checked_ms(server, large, N_CHECKED)
             tight_peak = measure.peak_bytes(server.process.pid)
 
         def row(label: str, small: float, large: float, tight: object = "") -> list[object]:
@@ -247,15 +274,14 @@ class Sections:
         budget = f"With `--cache-memory {self.options.budget}`"
         return table(["Scale", *sizes, "Time a record", budget], rows)
 
-    def shape(self, dataset: Dataset, queries: Queries) -> tuple[Load, dict[str, float]]:
+    def shape(self, dataset: Dataset) -> tuple[Load, dict[str, float]]:
+        self.reference(dataset)
         load = self.rig.load(dataset)
-        answers = self.reference(dataset, queries)
         with self.serve(dataset) as server:
-            return load, self.checked_ms(server, queries, answers)
+            return load, self.checked_ms(server, dataset)
 
     def shapes(self) -> str:
-        runs = range(self.options.runs)
-        lists = [workload.long_list_query(run) for run in runs[:5]]
+        lists = [workload.long_list_query(run) for run in range(5)]
         peers = self.race({"list": lists})["list"]
         loads = {self.trades: self.first_load}
         with self.serve(self.trades) as server:
@@ -263,15 +289,9 @@ class Sections:
             list_ms = self.rig.median_ms(server, lists)
             usual = {name: self.rig.median_ms(server, q) for name, q in self.all_queries.items()}
 
-        sparse = Dataset("sparse", self.trades.n_records // SPARSE_SHARE)
-        sparse_load, sparse_ms = self.shape(
-            sparse, {"panel": list(map(workload.sparse_query, runs))}
-        )
-        daily = replace(self.trades, n_days=1000)
-        daily_load, daily_ms = self.shape(daily, self.queries)
-        distinct = Dataset("distinct", self.trades.n_records // DISTINCT_SHARE)
-        facets = {name: list(map(workload.batch_query(name), runs)) for name in ("seller", "shop")}
-        distinct_load, facet_ms = self.shape(distinct, facets)
+        loads[self.sparse], sparse_ms = self.shape(self.sparse)
+        loads[self.daily], daily_ms = self.shape(self.daily)
+        loads[self.distinct], facet_ms = self.shape(self.distinct)
 
         cases = [
             (
@@ -289,7 +309,6 @@ class Sections:
                 min(p.ms for p in peers.values()),
             ),
         ]
-        loads |= {sparse: sparse_load, daily: daily_load, distinct: distinct_load}
         load_rows = [
             [str(d), load.seconds, mebibytes(load.peak_bytes), load.disk_bytes / d.n_records]
             for d, load in loads.items()

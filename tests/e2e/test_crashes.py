@@ -1,14 +1,19 @@
 """kill -9 at any moment of a load leaves the old data or the new, whole, and readers see no other.
 
 Every attempt stamps its records with its own generation, so an answer tells which loads it mixes.
+Kills at random moments find races with readers. Kills at each step in turn (see fuse.c) find the
+short phases, such as the one between publishing and saying so, that chance would miss.
 """
 
+import os
+import shutil
 import subprocess
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -16,16 +21,18 @@ import pytest
 import harness
 
 N_KILLS = 10
+KEPT_VERSIONS = 8
 FLAGS = ["--by", "generation", "--by", "day", "--by", "brand", "--metric", "sum(amount)"]
 
 
 class Loads:
     """Loads of two files in turn, and what the table must hold after each."""
 
-    def __init__(self, rng, write, folder):
+    def __init__(self, rng, write, folder, size):
         self.rng, self.env = rng, {"TMPDIR": str(folder)}
+        self.options = ["--key", "id", "--partition-by", "day"]
         self.paths, self.sums = [], []
-        for name, n_records in (("even.csv", 30_000), ("odd.csv", 33_000)):
+        for name, n_records in (("even.csv", size), ("odd.csv", size * 11 // 10)):
             rows = [
                 (f"2025-11-0{rng.randint(1, 4)}", f"b{rng.randrange(5)}", rng.randrange(1000))
                 for _ in range(n_records)
@@ -39,8 +46,8 @@ class Loads:
         self.duration_s = 0
 
     def arguments(self):
-        options = ["--key", "id", "--partition-by", "day", "--set", f"generation={self.generation}"]
-        return ["t", self.paths[self.generation % 2], *options]
+        stamp = f"generation={self.generation}"
+        return ["t", self.paths[self.generation % 2], "--set", stamp, *self.options]
 
     def read(self, cli):
         """The generation in the table, which must be all of one load and nothing else."""
@@ -62,8 +69,7 @@ class Loads:
         loader = harness.Cli(*cli.target, self.env).spawn(
             "load", *self.arguments(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
-        # The first kill is early. Later ones follow the load's end, where it stores and publishes.
-        time.sleep(self.duration_s * (self.rng.uniform(0.5, 1.1) if self.n_cut_short else 0.1))
+        time.sleep(self.duration_s * (self.rng.uniform(0, 1.1) if self.n_cut_short else 0.1))
         kill(loader)
         code = loader.wait(harness.TIMEOUT_S)
         assert code in (0, 75, -9)
@@ -79,7 +85,7 @@ class Loads:
 
 @pytest.fixture
 def loads(seed, write, tmp_path):
-    loads = Loads(Random(seed), write, tmp_path)
+    loads = Loads(Random(seed), write, tmp_path, 30_000)
     yield loads
     assert loads.n_cut_short > 0
 
@@ -114,17 +120,6 @@ def test_killing_a_load_into_a_directory(cli, loads):
         loads.complete(cli)
 
 
-def test_killing_the_first_load_into_a_directory(loads, tmp_path):
-    loads.complete(harness.Cli("--data", tmp_path / "rehearsal"))
-    for attempt in range(N_KILLS // 2):
-        cli = harness.Cli("--data", tmp_path / f"attempt-{attempt}")
-        loads.duration_s *= 0.7  # on to the moments when the directory is being made
-        succeeded = loads.interrupt(cli, subprocess.Popen.kill)
-        if succeeded or cli.run("query", "t", code=None).returncode == 0:
-            assert loads.read(cli) == loads.generation
-        loads.complete(cli)
-
-
 def test_killing_a_load_into_a_server(server, loads):
     loads.complete(server.cli)
     with polling(loads, server.cli):
@@ -146,3 +141,127 @@ def test_killing_the_server_during_a_load(cli, serve, loads):
             server = serve()
             generation = loads.check_outcome(server.cli, generation, succeeded)
         loads.complete(server.cli)
+
+
+class Fuse:
+    """Kills a process that has `env` at a chosen step."""
+
+    def __init__(self, folder):
+        self.path, library = folder / "fuse", folder / "fuse.so"
+        source = Path(__file__).with_name("fuse.c")
+        subprocess.run(
+            ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True
+        )
+        self.env = {
+            "FUSE": str(self.path),
+            "LD_PRELOAD": str(library),
+            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+        }
+
+    def load(self, loads, cli, n_steps, server=None):
+        """Runs the latest load, with a kill after `n_steps`. Returns whether it succeeded."""
+        self.path.write_bytes(bytes(n_steps))
+        loader = harness.Cli(*cli.target, {**loads.env, **(cli.env or {})}).spawn(
+            "load", *loads.arguments(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        while server is not None and loader.poll() is None:
+            if server.process.poll() is not None:
+                loader.kill()  # else it would spend seconds calling again
+            time.sleep(0.005)
+        code = loader.wait(harness.TIMEOUT_S)
+        assert code == 0 or (code in (75, -9) and self.path.stat().st_size == 0)
+        self.path.unlink()
+        return code == 0
+
+
+@pytest.fixture
+def fuse(tmp_path):
+    return Fuse(tmp_path)
+
+
+@pytest.fixture
+def small_loads(seed, write, tmp_path):
+    return Loads(Random(seed), write, tmp_path, 100)
+
+
+@pytest.fixture
+def restore(small_loads, tmp_path, data_dir):
+    """restore() resets data_dir to a table with so many versions that the next load expires one."""
+    original = tmp_path / "original"
+    with harness.Server(original, "--shards", 2) as server:
+        for _ in range(KEPT_VERSIONS):
+            small_loads.complete(server.cli)
+            small_loads.generation += 1
+
+    def reset():
+        shutil.rmtree(data_dir, ignore_errors=True)
+        shutil.copytree(original, data_dir)
+
+    return reset
+
+
+def walk(attempt):
+    """Calls attempt(n_steps) for 0, 1, 2... until a load is whole before the kill.
+
+    An attempt returns whether the load succeeded, and whether the table now holds it. Kills must
+    have landed both before it was published and after.
+    """
+    outcomes = []
+    while (True, True) not in outcomes:
+        outcomes.append(attempt(len(outcomes)))
+    assert set(outcomes) == {(False, False), (False, True), (True, True)}
+
+
+def test_killing_a_first_load_at_each_step(cli, data_dir, small_loads, fuse):
+    small_loads.options += ["--shards", 2]
+
+    def attempt(n_steps):
+        shutil.rmtree(data_dir, ignore_errors=True)
+        succeeded = fuse.load(small_loads, harness.Cli(*cli.target, fuse.env), n_steps)
+        query = cli.run("query", "t", code=None)
+        if query.returncode == 0:
+            assert small_loads.read(cli) == small_loads.generation
+        else:
+            assert "load a file first" in query.stderr
+        small_loads.complete(cli)
+        return succeeded, query.returncode == 0
+
+    walk(attempt)
+
+
+def test_killing_a_load_into_a_directory_at_each_step(cli, small_loads, restore, fuse):
+    def attempt(n_steps):
+        restore()
+        succeeded = fuse.load(small_loads, harness.Cli(*cli.target, fuse.env), n_steps)
+        held = small_loads.check_outcome(cli, KEPT_VERSIONS - 1, succeeded)
+        small_loads.complete(cli)
+        return succeeded, held == small_loads.generation
+
+    walk(attempt)
+
+
+def test_killing_a_load_into_a_server_at_each_step(serve, small_loads, fuse):
+    cli = serve("--shards", 2).cli
+    small_loads.complete(cli)
+
+    def attempt(n_steps):
+        small_loads.generation += 1
+        succeeded = fuse.load(small_loads, harness.Cli(*cli.target, fuse.env), n_steps)
+        held = small_loads.check_outcome(cli, small_loads.generation - 1, succeeded)
+        small_loads.complete(cli)
+        return succeeded, held == small_loads.generation
+
+    walk(attempt)
+
+
+def test_killing_the_server_at_each_step(cli, serve, small_loads, restore, fuse):
+    def attempt(n_steps):
+        restore()
+        server = serve(env=fuse.env)
+        succeeded = fuse.load(small_loads, server.cli, n_steps, server)
+        server.kill()
+        held = small_loads.check_outcome(cli, KEPT_VERSIONS - 1, succeeded)
+        small_loads.complete(cli)
+        return succeeded, held == small_loads.generation
+
+    walk(attempt)

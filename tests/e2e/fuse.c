@@ -1,0 +1,56 @@
+/* Preloaded into promsel by test_crashes.py, to kill it at a chosen step.
+ *
+ * A step is a call that syncs, names or removes a file, or sends to a socket. Each burns one byte
+ * off the file that $FUSE names, and the one that finds it empty is never made: the process gets
+ * SIGKILL. While there is no such file, nothing happens. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void burn(void) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  const char *path = getenv("FUSE");
+  int saved_errno = errno;
+  struct stat fuse;
+  pthread_mutex_lock(&lock);
+  if (path != NULL && stat(path, &fuse) == 0) {
+    if (fuse.st_size == 0) raise(SIGKILL);
+    truncate(path, fuse.st_size - 1);
+  }
+  pthread_mutex_unlock(&lock);
+  errno = saved_errno;
+}
+
+#define STEP(name, ...) (burn(), ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))(__VA_ARGS__))
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
+int fdatasync(int fd) {
+  return STEP(fdatasync, fd);
+}
+
+int link(const char *from, const char *to) {
+  return STEP(link, from, to);
+}
+
+int rename(const char *from, const char *to) {
+  return STEP(rename, from, to);
+}
+
+int unlink(const char *path) {
+  return STEP(unlink, path);
+}
+
+int remove(const char *path) {
+  return STEP(remove, path);
+}
+
+ssize_t send(int fd, const void *bytes, size_t n_bytes, int flags) {
+  return STEP(send, fd, bytes, n_bytes, flags);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
