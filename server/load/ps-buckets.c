@@ -169,6 +169,9 @@ static void assign_buckets(PsBuckets *buckets, const GPtrArray *ranges, double r
       open_buckets(buckets, partition, (guint)(share / most) + 1);
       filled = share;
     }
+    for (guint k = partition->first_bucket; k < buckets->buckets->len; k++)
+      g_array_index(buckets->buckets, PsBucket, k).n_expected =
+          (guint32)(filled / partition->n_slices);
     buckets->segment_bytes =
         MAX(buckets->segment_bytes, (gsize)(filled / partition->n_slices * record_bytes));
   }

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
   guint shard;
   guint32 max_records; /* of a segment */
+  guint32 n_expected;  /* records, if their keys hash evenly */
 } PsBucket;
 
 typedef struct {

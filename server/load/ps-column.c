@@ -36,16 +36,17 @@ static inline PsDictionaryEntry entry_for(char kind, const char *text, guint32 l
   return entry;
 }
 
-static inline guint32 first_slot(const PsColumnBuilder *builder, const PsDictionaryEntry *entry) {
+static inline guint32 hash_of(const PsDictionaryEntry *entry) {
   const guint64 golden = G_GUINT64_CONSTANT(0x9E3779B97F4A7C15);
   PsUint128 mixed =
       (PsUint128)((entry->head + entry->size_and_kind) * golden ^ entry->tail) * golden;
   guint64 folded = (guint64)(mixed >> 64) ^ (guint64)mixed;
-  return (guint32)(folded * golden >> 32) & builder->slot_mask;
+  return (guint32)(folded * golden >> 32);
 }
 
-static void grow_dictionary(PsColumnBuilder *builder) {
-  builder->cells_capacity = MAX(FIRST_CAPACITY, builder->cells_capacity * 2);
+void ps_column_builder_reserve_cells(PsColumnBuilder *builder, guint32 n_cells) {
+  if (n_cells <= builder->cells_capacity) return;
+  builder->cells_capacity = 1u << g_bit_storage(MAX(n_cells, FIRST_CAPACITY) - 1);
   builder->entries = g_renew(PsDictionaryEntry, builder->entries, builder->cells_capacity);
   if (builder->keeps_repeats) return;
   /* A small table stays sparse, since each collision is a mispredicted branch. */
@@ -56,9 +57,9 @@ static void grow_dictionary(PsColumnBuilder *builder) {
   builder->slots = g_new0(guint32, n_slots);
   builder->slot_mask = n_slots - 1;
   for (guint32 code = 0; code < builder->n_cells; code++) {
-    guint32 slot = first_slot(builder, &builder->entries[code]);
+    guint32 hash = hash_of(&builder->entries[code]), slot = hash & builder->slot_mask;
     while (builder->slots[slot] != 0) slot = (slot + 1) & builder->slot_mask;
-    builder->slots[slot] = code + 1;
+    builder->slots[slot] = (hash & ~builder->slot_mask) | (code + 1);
   }
 }
 
@@ -80,13 +81,16 @@ static guint32 append_cell(PsColumnBuilder *builder, PsDictionaryEntry entry, co
 
 guint32 ps_column_builder_intern(PsColumnBuilder *builder, char kind, const char *text,
                                  guint32 length) {
-  if (G_UNLIKELY(builder->n_cells == builder->cells_capacity)) grow_dictionary(builder);
+  if (G_UNLIKELY(builder->n_cells == builder->cells_capacity))
+    ps_column_builder_reserve_cells(builder, builder->n_cells + 1);
   PsDictionaryEntry wanted = entry_for(kind, text, length);
   if (builder->keeps_repeats) return append_cell(builder, wanted, text, length);
 
-  guint32 slot = first_slot(builder, &wanted);
-  for (; builder->slots[slot] != 0; slot = (slot + 1) & builder->slot_mask) {
-    guint32 code = builder->slots[slot] - 1;
+  guint32 hash = hash_of(&wanted), mask = builder->slot_mask, slot = hash & mask,
+          tag = hash & ~mask;
+  for (; builder->slots[slot] != 0; slot = (slot + 1) & mask) {
+    if ((builder->slots[slot] & ~mask) != tag) continue;
+    guint32 code = (builder->slots[slot] & mask) - 1;
     const PsDictionaryEntry *entry = &builder->entries[code];
     if (((entry->head ^ wanted.head) | (entry->tail ^ wanted.tail) |
          (entry->size_and_kind ^ wanted.size_and_kind)) == 0 &&
@@ -94,7 +98,7 @@ guint32 ps_column_builder_intern(PsColumnBuilder *builder, char kind, const char
          memcmp(builder->bytes + entry->offset + 1, text, length) == 0))
       return code;
   }
-  builder->slots[slot] = builder->n_cells + 1;
+  builder->slots[slot] = tag | (builder->n_cells + 1);
   return append_cell(builder, wanted, text, length);
 }
 

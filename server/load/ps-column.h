@@ -21,13 +21,18 @@ typedef struct {
   PsDictionaryEntry *entries;
   char *bytes;
   gsize n_bytes, bytes_capacity;
-  guint32 *slots; /* a code plus one; a power of two of them, at most half in use */
+  /* A power of two of them, at most half in use. Each has a code plus one under @slot_mask, and the
+   * rest of the hash above it, which spares looking at the entries of other cells. */
+  guint32 *slots;
   guint32 slot_mask;
   gboolean keeps_repeats; /* set it once looking for them has stopped paying */
   const char **cells;     /* made by ps_column_builder_finish() */
 } PsColumnBuilder;
 
 void ps_column_builder_clear(PsColumnBuilder *builder);
+
+/* Makes room for @n_cells distinct cells in all, which saves growing step by step. */
+void ps_column_builder_reserve_cells(PsColumnBuilder *builder, guint32 n_cells);
 
 /* Returns: the code of the cell made of @kind and @text. */
 guint32 ps_column_builder_intern(PsColumnBuilder *builder, char kind, const char *text,

@@ -231,6 +231,19 @@ static void note_names(const Draft *draft, const char *what, const GPtrArray *na
   if (names->len > 0) ps_monitor_note(draft->context->monitor, "%s: %s", what, list->str);
 }
 
+/* A program that quotes every field has no other way to write a missing value. */
+static void note_blanks(const Draft *draft) {
+  g_autoptr(GPtrArray) names = g_ptr_array_new();
+  for (guint i = 0; i < draft->intake->sources->len; i++) {
+    PsSource *source = draft->intake->sources->pdata[i];
+    if (source->shape & PS_SHAPE_DOUBTFUL_BLANK && source->reading.type.kind == PS_TEXT)
+      g_ptr_array_add(names, source->name);
+  }
+  note_names(draft,
+             "columns in which \"\" is kept as empty text, though --null '' would make it missing",
+             names);
+}
+
 static gboolean compare_with_table(const Draft *draft, GError **error) {
   g_autoptr(GPtrArray) added = g_ptr_array_new();
   g_autoptr(GPtrArray) lacking = g_ptr_array_new();
@@ -286,6 +299,7 @@ static gboolean fill_draft(Draft *draft, GError **error) {
   for (guint i = 0; i < draft->schema->columns->len; i++)
     if (!settle_column(draft, draft->schema->columns->pdata[i], error)) return FALSE;
   ps_inference_conclude(&draft->inference);
+  note_blanks(draft);
   remember(draft);
   return ps_schema_seal(draft->schema, error) &&
          (draft->current == NULL ||

@@ -90,7 +90,8 @@ PsDropped *ps_duplicates_find(const PsRouting *routing, guint bucket, GError **e
   g_autoptr(GArray) column_ids = g_array_new(FALSE, FALSE, sizeof(guint32));
   g_array_append_vals(column_ids, own_ids, G_N_ELEMENTS(own_ids));
   g_array_append_vals(column_ids, key->data, key->len);
-  g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(Holder));
+  guint32 n_expected = g_array_index(routing->buckets->buckets, PsBucket, bucket).n_expected;
+  g_autoptr(GArray) holders = g_array_sized_new(FALSE, FALSE, sizeof(Holder), n_expected);
   const char *rule = ps_option_text(routing->context->options, PS_OPTION_ON_DUPLICATE);
   Search search = {.routing = routing,
                    .keeps_first = rule != NULL && ps_is_one_of(rule, "first"),
@@ -98,6 +99,7 @@ PsDropped *ps_duplicates_find(const PsRouting *routing, guint bucket, GError **e
                    .column_ids = column_ids,
                    .holders = holders,
                    .dropped = dropped};
+  ps_column_builder_reserve_cells(&search.identities, n_expected);
   gboolean is_done = ps_spill_visit(routing->spill, bucket, search_piece, &search, error);
   ps_column_builder_clear(&search.identities);
   return is_done ? g_steal_pointer(&dropped) : NULL;

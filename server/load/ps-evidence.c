@@ -54,7 +54,7 @@ static guint32 traits_as_number(const char *cell, PsTally *tally) {
   gboolean fits_point = ps_number_parse(ps_cell_text(cell), '.', &point);
   gboolean is_universal = fits_point && (!point.has_mark || *cell == PS_CELL_NUMBER);
   /* A point before anything but three digits cannot group thousands. */
-  gboolean is_plain_fraction = fits_point && point.scale % 3 != 0 && !point.has_exponent;
+  gboolean is_plain_fraction = fits_point && point.scale % 3 != 0;
   gboolean fits_comma =
       !is_universal && !is_plain_fraction && ps_number_parse(ps_cell_text(cell), ',', &comma);
   if (!fits_point && !fits_comma) return BIT(NOT_NUMBER);

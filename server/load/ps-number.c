@@ -130,6 +130,7 @@ static gboolean take_magnitude(Parser *parser, char decimal_mark) {
                       (parser->sign == '+' && n_whole >= SHORTEST_PHONE_NUMBER && !*parser->at);
   if (*parser->at == '\0') return n_whole > 0;
   if (!take_groups(parser, n_whole, decimal_mark)) return FALSE;
+  gboolean is_grouped = parser->n_plain > n_whole; /* as 2.016E+03 never is */
   /* ",5" is a fragment of a list more often than a half. */
   gboolean has_fraction = *parser->at == decimal_mark && g_ascii_isdigit(parser->at[1]) &&
                           (n_whole > 0 || decimal_mark == '.');
@@ -139,7 +140,7 @@ static gboolean take_magnitude(Parser *parser, char decimal_mark) {
     number->has_mark = TRUE;
     number->scale = (int)take_digits(parser, TRUE);
   }
-  return (n_whole > 0 || has_fraction) && take_exponent(parser, has_fraction);
+  return (n_whole > 0 || has_fraction) && (is_grouped || take_exponent(parser, has_fraction));
 }
 
 /* Takes at most one sign out of @signs and one currency, in either order. */

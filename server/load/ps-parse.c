@@ -95,7 +95,7 @@ static gboolean add_field(Parser *parser, PsSheetColumn *column, const PsField *
     text = parser->unescaped->str;
     length = parser->unescaped->len;
   }
-  if (G_LIKELY(column->shape == PS_SHAPE_FIELD))
+  if (G_LIKELY(!(column->shape & (PS_SHAPE_MULTI | PS_SHAPE_PAIRS))))
     return ps_sheet_add_value(parser->sheet, column, PS_CELL_BARE, text, length, field->is_quoted);
   if (holds_json(column, text, length)) return ps_jsonl_read(parser->jsonl, column, text, length);
   return ps_sheet_add(parser->sheet, column, PS_CELL_BARE, text, length, field->is_quoted);

@@ -29,7 +29,8 @@ static void constant_clear(gpointer constant) {
 static void list_nulls(PsSheet *sheet) {
   const char *const *given = ps_option_values(sheet->options, PS_OPTION_NULL);
   sheet->nulls = g_ptr_array_new_with_free_func(g_free);
-  if (!g_strv_contains(given, "")) {
+  sheet->keeps_quoted_blanks = !g_strv_contains(given, "");
+  if (sheet->keeps_quoted_blanks) {
     g_ptr_array_add(sheet->nulls, g_strdup("NULL"));
     g_ptr_array_add(sheet->nulls, g_strdup("\\N"));
   }
@@ -204,9 +205,12 @@ static gboolean is_plainly_normal(const char *text, gsize length) {
 
 static inline gboolean add_normal(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind,
                                   const char *text, gsize length, gboolean is_quoted) {
-  if (length == 0 ? !is_quoted
-                  : sheet->may_begin_null[(guchar)*text] && is_null(sheet, text, length, is_quoted))
+  if (length == 0) {
+    if (!is_quoted || !sheet->keeps_quoted_blanks) return TRUE;
+    if (sheet->quotes_everything) column->shape |= PS_SHAPE_DOUBTFUL_BLANK;
+  } else if (sheet->may_begin_null[(guchar)*text] && is_null(sheet, text, length, is_quoted)) {
     return TRUE;
+  }
   if (G_UNLIKELY(length > PS_MAX_TEXT_BYTES))
     return ps_sheet_fail(sheet, "column \"%s\" holds more than 1 MiB; shorten it", column->name);
   guint32 code = ps_column_builder_intern(&column->builder, kind, text, length);

@@ -14,6 +14,7 @@ typedef enum {
   PS_SHAPE_PAIRS = 1 << 2,           /* its cells went to other columns */
   PS_SHAPE_SPLIT = 1 << 3,           /* a cell had the separator of --multi, */
   PS_SHAPE_OTHER_SEPARATOR = 1 << 4, /* or a comma or a semicolon */
+  PS_SHAPE_DOUBTFUL_BLANK = 1 << 5,  /* "" in a row that quotes every field */
 } PsShape;
 
 typedef struct {
@@ -56,6 +57,7 @@ typedef struct {
   GArray *constants;
   GPtrArray *nulls;
   guint n_default_nulls;
+  gboolean keeps_quoted_blanks;
   guint8 may_begin_null[256];
 } PsSheet;
 

@@ -9,13 +9,17 @@ enum {
   BROAD_SHARE = 64,           /* a pair that more than one record in this many has is a bitmap */
   PAGE_BYTES = 16 * 1024,     /* of a page of tiny pairs, in the larger of the two families */
   TINY_PAIR_BYTES = 4 * 1024, /* larger pairs get a row, and a summary, of their own */
+  LOOK_AHEAD = 16,            /* records to prefetch */
 };
 
 typedef struct {
   guint64 id;
   PsSegmentHeader *header;
   PsSstWriter *files[PS_N_FAMILIES];
-  PsEncodedColumn *carried[PS_MAX_CARRIED_MEASURES];
+  PsStoredColumn carried[PS_MAX_CARRIED_MEASURES];
+  /* By position, then measure. Every attribute visits the records in an order of its own, and so
+   * misses the cache once a record rather than once a measure. */
+  guint64 *carried_codes;
   GString *key, *value;
 } Writer;
 
@@ -42,22 +46,35 @@ static void write_blocks(Writer *writer, const PsEncodedColumn *column) {
   }
 }
 
-/* Of the records at @positions, or of the first @n if that is NULL. */
-static PsMoments summarise(const PsEncodedColumn *measure, const guint32 *positions, guint32 n) {
-  const PsStoredColumn *stored = &measure->stored;
-  PsMoments moments = {0};
-  if (stored->type.kind == PS_DOUBLE) return moments;
-  PsCodeMoments narrow = PS_NO_CODE_MOMENTS;
-  for (guint32 i = 0; i < n; i++) {
-    guint64 code = measure->codes[positions != NULL ? positions[i] : i];
-    if (code > stored->max_code) continue;
-    if (code <= G_MAXUINT32)
-      ps_code_moments_add(&narrow, (guint32)code);
-    else
-      ps_moments_add(&moments, (gint64)((guint64)stored->min + code));
+static inline const guint64 *carried_at(const Writer *writer, guint32 position) {
+  return writer->carried_codes + (gsize)position * writer->header->n_carried;
+}
+
+/* Summarises each carried measure over the records at @positions, or the first @n if that is NULL.
+ * A double's summary is empty. */
+static void summarise(const Writer *writer, const guint32 *positions, guint32 n,
+                      PsMoments *summaries) {
+  guint32 n_carried = writer->header->n_carried;
+  PsCodeMoments narrow[PS_MAX_CARRIED_MEASURES];
+  for (guint32 m = 0; m < n_carried; m++) {
+    summaries[m] = (PsMoments){0};
+    narrow[m] = PS_NO_CODE_MOMENTS;
   }
-  ps_moments_add_codes(&moments, stored->min, &narrow);
-  return moments;
+  for (guint32 i = 0; i < n && n_carried > 0; i++) {
+    if (positions != NULL && i + LOOK_AHEAD < n)
+      __builtin_prefetch(carried_at(writer, positions[i + LOOK_AHEAD]));
+    const guint64 *codes = carried_at(writer, positions != NULL ? positions[i] : i);
+    for (guint32 m = 0; m < n_carried; m++) {
+      const PsStoredColumn *measure = &writer->carried[m];
+      if (codes[m] > measure->max_code || measure->type.kind == PS_DOUBLE) continue;
+      if (G_LIKELY(codes[m] <= G_MAXUINT32))
+        ps_code_moments_add(&narrow[m], (guint32)codes[m]);
+      else
+        ps_moments_add(&summaries[m], (gint64)((guint64)measure->min + codes[m]));
+    }
+  }
+  for (guint32 m = 0; m < n_carried; m++)
+    ps_moments_add_codes(&summaries[m], writer->carried[m].min, &narrow[m]);
 }
 
 /* A column turned inside out: the positions of code c are positions[starts[c] .. starts[c + 1]). */
@@ -105,11 +122,19 @@ static void put_bitmap(GString *out, const guint32 *positions, guint32 n, guint3
   ps_put(out, bits, ps_bits_n_words(n_records) * sizeof *bits);
 }
 
-static void put_copy(GString *out, const PsEncodedColumn *measure, const guint32 *positions,
-                     guint32 n) {
+static void put_summaries(Writer *writer, const guint32 *positions, guint32 n) {
+  PsMoments summaries[PS_MAX_CARRIED_MEASURES];
+  summarise(writer, positions, n, summaries);
+  for (guint32 m = 0; m < writer->header->n_carried; m++)
+    ps_put_moments(writer->value, &summaries[m]);
+}
+
+static void put_copies(Writer *writer, const guint32 *positions, guint32 n) {
   g_autofree guint64 *codes = g_new(guint64, n);
-  for (guint32 i = 0; i < n; i++) codes[i] = measure->codes[positions[i]];
-  ps_put_planes64(out, codes, n, measure->stored.width);
+  for (guint32 m = 0; m < writer->header->n_carried; m++) {
+    for (guint32 i = 0; i < n; i++) codes[i] = carried_at(writer, positions[i])[m];
+    ps_put_planes64(writer->value, codes, n, writer->carried[m].width);
+  }
 }
 
 /* Writes the row, in both families, of the pairs with codes [@from, @to). */
@@ -132,13 +157,8 @@ static void write_page(Writer *writer, const PsEncodedColumn *column, const Post
     ps_put_planes32(writer->value, positions, n);
   flush_row(writer, PS_FAMILY_INDEX);
 
-  for (guint32 i = 0; is_alone && i < writer->header->n_carried; i++) {
-    PsMoments summary = summarise(writer->carried[i], positions, n);
-    ps_put_moments(writer->value, &summary);
-  }
-  if (!as_bitmap && (column->stored.flags & PS_STORED_COPIES))
-    for (guint32 i = 0; i < writer->header->n_carried; i++)
-      put_copy(writer->value, writer->carried[i], positions, n);
+  if (is_alone) put_summaries(writer, positions, n);
+  if (!as_bitmap && (column->stored.flags & PS_STORED_COPIES)) put_copies(writer, positions, n);
   if (writer->value->len > 0) flush_row(writer, PS_FAMILY_DATA);
 }
 
@@ -148,7 +168,7 @@ static guint32 end_of_page(const Writer *writer, const PsEncodedColumn *column,
   gsize copy_bytes = 0, page_bytes = 0;
   for (guint32 i = 0; (column->stored.flags & PS_STORED_COPIES) && i < writer->header->n_carried;
        i++)
-    copy_bytes += writer->carried[i]->stored.width;
+    copy_bytes += writer->carried[i].width;
 
   guint32 code = from;
   for (; code <= column->stored.max_code && page_bytes < PAGE_BYTES; code++) {
@@ -213,15 +233,22 @@ static PsEncodedColumn *encode(const PsSegmentInput *input, const PsColumnValues
 static void choose_carried(Writer *writer, const PsSegmentInput *input, const GPtrArray *columns,
                            const guint32 *position_of) {
   PsSegmentHeader *header = writer->header;
+  g_autoptr(GPtrArray) measures =
+      g_ptr_array_new_with_free_func((GDestroyNotify)ps_encoded_column_free);
   for (guint i = 0; i < columns->len && header->n_carried < PS_MAX_CARRIED_MEASURES; i++) {
     const PsColumnValues *values = columns->pdata[i];
     if (ps_schema_column(input->schema, values->column_id)->role != PS_ROLE_MEASURE) continue;
     g_autoptr(PsEncodedColumn) measure = encode(input, values, position_of);
     if (measure->stored.flags & PS_STORED_LIST) continue;
     header->carried[header->n_carried] = i;
-    header->summary[header->n_carried] = summarise(measure, NULL, input->n_records);
-    writer->carried[header->n_carried++] = g_steal_pointer(&measure);
+    writer->carried[header->n_carried++] = measure->stored;
+    g_ptr_array_add(measures, g_steal_pointer(&measure));
   }
+  guint64 *code = writer->carried_codes = g_new(guint64, (gsize)input->n_records * measures->len);
+  for (guint32 position = 0; position < input->n_records; position++)
+    for (guint m = 0; m < measures->len; m++)
+      *code++ = ((const PsEncodedColumn *)measures->pdata[m])->codes[position];
+  summarise(writer, NULL, input->n_records, header->summary);
 }
 
 static gboolean check_input(const PsSegmentInput *input, GError **error) {
@@ -251,21 +278,18 @@ gboolean ps_segment_write(const PsSegmentInput *input, const char *const paths[P
   g_autoptr(PsSstWriter) data = ps_sst_writer_new(paths[PS_FAMILY_DATA]);
   g_autoptr(GString) key = g_string_new(NULL);
   g_autoptr(GString) value = g_string_new(NULL);
-  Writer writer = {input->id, &header, {index, data}, {NULL}, key, value};
+  Writer writer = {
+      .id = input->id, .header = &header, .files = {index, data}, .key = key, .value = value};
 
   g_autofree guint32 *position_of = ps_encode_order(input, &header);
   g_autoptr(GPtrArray) columns = columns_in_id_order(input);
   header.columns = g_new(PsStoredColumn, columns->len);
   choose_carried(&writer, input, columns, position_of);
-  for (guint32 i = 0, next_carried = 0; i < columns->len; i++) {
-    if (next_carried < header.n_carried && header.carried[next_carried] == i) {
-      write_column(&writer, writer.carried[next_carried++]);
-    } else {
-      g_autoptr(PsEncodedColumn) column = encode(input, columns->pdata[i], position_of);
-      write_column(&writer, column);
-    }
+  for (guint i = 0; i < columns->len; i++) {
+    g_autoptr(PsEncodedColumn) column = encode(input, columns->pdata[i], position_of);
+    write_column(&writer, column);
   }
-  for (guint32 i = 0; i < header.n_carried; i++) ps_encoded_column_free(writer.carried[i]);
+  g_free(writer.carried_codes);
 
   ps_put_segment_header(value, &header);
   ps_row_key(key, input->id, PS_HEADER_COLUMN, PS_ROW_HEADER, 0);

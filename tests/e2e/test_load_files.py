@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+from collections import Counter
 from decimal import Decimal
 
 import duckdb
@@ -59,6 +60,7 @@ SAVED_AS = {
     "thousands spaces": GERMAN.replace("1234", "1\u00a0234"),
     "accounting": CLEAN.replace("1234.50", '"$1,234.50"').replace("-2.25", "($2.25)"),
     "exponents": CLEAN.replace("1234.50", "1.234500E+03"),
+    "exponents among decimal commas": GERMAN.replace("\n1;", "\n1.000E+00;"),
     "padding": CLEAN.replace(",", " , "),
     "all quoted": all_quoted(CLEAN.replace(",,", ",NULL,")),
     "NULL and NA": CLEAN.replace(",,", ",NULL,NA"),
@@ -205,6 +207,14 @@ def test_what_is_missing(cli, write):
     assert records(cli, "u") == [["NULL"]]
 
 
+def test_blanks_in_a_file_that_quotes_everything_are_reported(cli, write):
+    path = write("t.csv", all_quoted(CLEAN))
+    assert "--null '' would make it missing: \"item\"\n" in cli.run("load", "t", path).stderr
+    assert records(cli)[2] == [3, "2025-03-15", "", None]
+    cli.run("load", "t", path, "--null", "")
+    assert records(cli) == RECORDS
+
+
 def test_json_strings_are_never_numbers(cli, write):
     cli.run("load", "t", write("t.jsonl", '{"s":"12","n":12E0,"b":"true","null":"NULL"}\n'))
     assert records(cli) == [["12", 12, "true", "NULL"]]
@@ -266,6 +276,21 @@ def test_a_directory_as_hive_writes_it(cli, write, tmp_path):
 def test_odd_headers_keep_every_column(cli, write):
     path = write("t.csv", ',a,a,A,"two\nlines"\n0,1,2,3,4\n')
     assert list(columns(cli, path)) == ["column_1", "a", "a_2", "A", "two lines"]
+
+
+def test_values_sort_as_python_sorts_them(cli, write):
+    """Texts with long common beginnings, and integers that differ in any of their bits."""
+    chance = random.Random(1)
+    stems = ["", "seven b", "exactly8", "é" * 20, "long " * 30]
+    texts = [chance.choice(stems) + "".join(chance.choices("az店", k=chance.randint(1, 9))) for _ in range(4000)]
+    numbers = chance.choices([chance.randrange(-2**63, 2**63) >> n % 64 for n in range(900)], k=4000)
+    text = "s,id\n" + "".join(f"{s},{n}\n" for s, n in zip(texts, numbers, strict=True))
+    cli.run("load", "t", write("t.csv", text), "--shards", 1)
+    for name, values in (("s", texts), ("id", numbers)):
+        assert dict(cli.rows("t", "--by", name)) == Counter(values)
+        pivot = sorted(values)[1234]
+        selector = f"t{{{name}<{json.dumps(pivot, ensure_ascii=False)}}}"
+        assert cli.rows(selector) == [[sum(value < pivot for value in values)]]
 
 
 def test_random_text_round_trips(cli, write):
