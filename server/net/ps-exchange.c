@@ -2,7 +2,7 @@
 
 #include <libsoup/soup.h>
 
-static void refuse(const PsResponder *responder, PsWalk walk, const guint8 *message, gsize length,
+static void refuse(const PsResponder *responder, PsWalk walk, guint8 *message, gsize length,
                    GString *out) {
   g_autofree char *reason = NULL;
   if (walk == PS_WALK_TOO_LARGE)
@@ -12,12 +12,12 @@ static void refuse(const PsResponder *responder, PsWalk walk, const guint8 *mess
     reason = g_strdup_printf("a message can be nested %d levels deep", PS_WIRE_MAX_DEPTH);
   else
     reason = g_strdup("the message is malformed; check the client's transport and protocol");
-  ps_dispatch_refusal(responder->codec, message, length, reason, out);
+  ps_dispatch_refusal(message, length, reason, out);
 }
 
 /* Answers a message whose length the transport gave. Returns FALSE if it was not just that long. */
-static gboolean answer_enclosed(PsWalker *walker, const PsResponder *responder,
-                                const guint8 *message, gsize length, GString *out) {
+static gboolean answer_enclosed(PsWalker *walker, const PsResponder *responder, guint8 *message,
+                                gsize length, GString *out) {
   PsWalk walk = ps_walker_walk(walker, message, length, responder->max_message_bytes);
   if (walk != PS_WALK_COMPLETE || walker->offset != length) {
     refuse(responder, walk, message, length, out);
@@ -28,7 +28,7 @@ static gboolean answer_enclosed(PsWalker *walker, const PsResponder *responder,
 }
 
 static PsExchangeOutcome advance_unframed(PsWalker *walker, const PsResponder *responder,
-                                          const guint8 *bytes, gsize length, gsize *n_used,
+                                          guint8 *bytes, gsize length, gsize *n_used,
                                           GString *out) {
   PsWalk walk = ps_walker_walk(walker, bytes, length, responder->max_message_bytes);
   if (walk == PS_WALK_INCOMPLETE) return PS_EXCHANGE_INCOMPLETE;
@@ -42,13 +42,12 @@ static PsExchangeOutcome advance_unframed(PsWalker *walker, const PsResponder *r
 }
 
 static PsExchangeOutcome advance_framed(PsWalker *walker, const PsResponder *responder,
-                                        const guint8 *bytes, gsize length, gsize *n_used,
-                                        GString *out) {
+                                        guint8 *bytes, gsize length, gsize *n_used, GString *out) {
   PsCursor cursor = {bytes, length, 0};
   gsize size = ps_cursor_big_endian(&cursor);
   if (ps_cursor_overran(&cursor)) return PS_EXCHANGE_INCOMPLETE;
   if (size == 0) return PS_EXCHANGE_LAST;
-  const guint8 *message = bytes + PS_WIRE_FRAME_PREFIX_BYTES;
+  guint8 *message = bytes + PS_WIRE_FRAME_PREFIX_BYTES;
   gsize n_arrived = length - PS_WIRE_FRAME_PREFIX_BYTES;
   if (n_arrived == 0) return PS_EXCHANGE_INCOMPLETE;
   if (!ps_wire_is_known(message[0])) return PS_EXCHANGE_LAST; /* no language to refuse it in */
@@ -72,7 +71,7 @@ static PsExchangeOutcome advance_http(PsExchange *exchange, const PsResponder *r
     return PS_EXCHANGE_LAST;
   if (post->stage != PS_POST_COMPLETE) return PS_EXCHANGE_INCOMPLETE;
   g_string_truncate(out, 0); /* nobody is waiting for a "100 Continue" now */
-  const guint8 *message = bytes + post->body_start;
+  guint8 *message = bytes + post->body_start;
   if (post->body_length == 0 || !ps_wire_is_known(message[0])) {
     ps_http_post_refuse(SOUP_STATUS_BAD_REQUEST,
                         "the body is not a binary or compact Thrift message; JSON goes to the "

@@ -156,7 +156,7 @@ static void sweep(PsPort *port) {
 
 static gpointer work(gpointer data) {
   PsPort *port = data;
-  g_autoptr(PsCodec) codec = ps_codec_new(port->limits.max_list_items, port->limits.max_structs);
+  g_autoptr(PsCodec) codec = ps_codec_new();
   PsResponder responder = {&port->dispatcher, codec, port->limits.max_message_bytes};
   for (;;) {
     struct epoll_event event; /* one only: a second would have to wait for the first's call */

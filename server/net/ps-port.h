@@ -12,10 +12,9 @@
 typedef struct PsPort PsPort;
 
 typedef struct {
-  guint n_workers;                   /* calls that can run at once; more wait their turn */
-  guint max_connections;             /* further ones are closed at once */
-  gsize max_message_bytes;           /* below 1 GiB */
-  guint max_list_items, max_structs; /* in a message */
+  guint n_workers;         /* calls that can run at once; more wait their turn */
+  guint max_connections;   /* further ones are closed at once */
+  gsize max_message_bytes; /* below 1 GiB */
   /* Once other connections hold this much of unfinished requests and unread replies, one that comes
    * to hold more than a little is closed. */
   gsize max_held_bytes;

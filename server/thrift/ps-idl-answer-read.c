@@ -1,12 +1,65 @@
-#include "server/thrift/ps-idl-fields.h"
-#include "server/thrift/ps-idl-query.h"
-#include "storage/value/ps-error.h"
+/* An Answer comes column by column, and a result holds rows. So the lists are first only located,
+ * and then read side by side. */
+#include "server/thrift/ps-idl-answer.h"
 
-/* How far a column has been read. Rows are rebuilt one by one, across all the columns. */
 typedef struct {
-  const PsIdlColumn *column;
-  guint next_value, next_null;
-} Reader;
+  PsWireReader reader;
+  guint n_left;
+} List;
+
+typedef struct {
+  PsKind kind;
+  gint16 field; /* that of @values */
+  List values, nulls, lengths;
+  gboolean has_lists;
+  gint32 next_null; /* a row, or -1 */
+} Column;
+
+static gboolean take_item(List *list) {
+  if (list->n_left == 0) return FALSE;
+  list->n_left--;
+  return TRUE;
+}
+
+static void find_next_null(Column *column) {
+  column->next_null = take_item(&column->nulls) ? ps_read_i32(&column->nulls.reader) : -1;
+}
+
+static List locate_list(PsWireReader *reader, const PsWireField *field) {
+  ThriftType type = ps_column_item_type(field->id);
+  guint n_items = ps_read_list_field(reader, field, type);
+  List list = {*reader, n_items};
+  ps_read_skip_items(reader, type, n_items);
+  return list;
+}
+
+static Column locate_column(PsWireReader *reader, PsRows *rows) {
+  Column column = {0};
+  const char *name = "";
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id == COLUMN_NAME) {
+      name = ps_read_string_field(reader, &field);
+    } else if (field.id == COLUMN_KIND) {
+      column.kind = (PsKind)ps_read_i32_field(reader, &field);
+    } else if (field.id >= COLUMN_TEXTS && field.id <= COLUMN_BOOLEANS) {
+      column.field = field.id;
+      column.values = locate_list(reader, &field);
+    } else if (field.id == COLUMN_NULLS) {
+      column.nulls = locate_list(reader, &field);
+    } else if (field.id == COLUMN_LENGTHS) {
+      column.has_lists = TRUE;
+      column.lengths = locate_list(reader, &field);
+    } else {
+      ps_read_skip_field(reader, &field);
+    }
+  }
+  if (column.kind < PS_TEXT || column.kind > PS_TIMESTAMP ||
+      (column.field != COLUMN_TEXTS && column.field != ps_column_field(column.kind)))
+    ps_read_reject(reader);
+  ps_rows_add_column(rows, name, column.kind);
+  find_next_null(&column);
+  return column;
+}
 
 static gboolean parse(PsKind kind, const char *text, PsValue *value) {
   if (ps_value_parse(kind, text, value)) return TRUE;
@@ -15,89 +68,125 @@ static gboolean parse(PsKind kind, const char *text, PsValue *value) {
   return kind == PS_DATE || kind == PS_TIMESTAMP;
 }
 
-static gboolean read_value(Reader *reader, PsValue *value) {
-  const PsIdlColumn *column = reader->column;
-  guint at = reader->next_value++;
-  if (at < column->texts->len) return parse((PsKind)column->kind, column->texts->pdata[at], value);
-  if (column->kind == PS_IDL_KIND_INTEGER && at < column->integers->len)
-    *value = ps_value_integer(g_array_index(column->integers, gint64, at));
-  else if (column->kind == PS_IDL_KIND_DOUBLE && at < column->doubles->len)
-    *value = ps_value_double(g_array_index(column->doubles, double, at));
-  else if (column->kind == PS_IDL_KIND_BOOLEAN && at < column->booleans->len)
-    *value = (PsValue){.type = {PS_BOOLEAN, 0},
-                       .number = g_array_index(column->booleans, gboolean, at) != 0};
+static gboolean read_value(Column *column, PsValue *value) {
+  PsWireReader *reader = &column->values.reader;
+  if (!take_item(&column->values)) return FALSE;
+  if (column->field == COLUMN_TEXTS)
+    return parse(column->kind, ps_read_string(reader), value) && reader->fault == NULL;
+  if (column->field == COLUMN_INTEGERS)
+    *value = ps_value_integer(ps_read_i64(reader));
+  else if (column->field == COLUMN_DOUBLES)
+    *value = ps_value_double(ps_read_double(reader));
   else
-    return FALSE;
+    *value = (PsValue){.type = {PS_BOOLEAN, 0}, .number = ps_read_bool_item(reader)};
   return TRUE;
 }
 
-/* @items is scratch space, which a list in @cell borrows. */
-static gboolean read_cell(Reader *reader, guint row, GArray *items, PsValue *cell) {
-  const PsIdlColumn *column = reader->column;
-  if (reader->next_null < column->nulls->len &&
-      g_array_index(column->nulls, guint32, reader->next_null) == row) {
-    reader->next_null++;
-    reader->next_value += !column->__isset_lengths;
-    *cell = (PsValue){.type = {PS_NULL, 0}};
-    return TRUE;
-  }
-  if (!column->__isset_lengths) return read_value(reader, cell);
-  if (row >= column->lengths->len) return FALSE;
-  g_array_set_size(items, 0);
-  while (items->len < g_array_index(column->lengths, guint32, row)) {
-    PsValue item;
-    if (!read_value(reader, &item)) return FALSE;
-    g_array_append_val(items, item);
-  }
-  *cell = (PsValue){.type = {PS_LIST, 0}, .items = (PsValue *)items->data, .n_items = items->len};
+static gboolean add_list(Column *column, gboolean is_null, PsRows *rows) {
+  if (!take_item(&column->lengths)) return FALSE;
+  guint n_items = (guint)ps_read_i32(&column->lengths.reader);
+  if (n_items > column->values.n_left) return FALSE;
+  g_autofree PsValue *items = g_new(PsValue, n_items);
+  for (guint i = 0; i < n_items; i++)
+    if (!read_value(column, &items[i])) return FALSE;
+  PsType type = {is_null ? PS_NULL : PS_LIST, 0};
+  ps_rows_add_cell(rows, &(PsValue){.type = type, .items = items, .n_items = n_items});
   return TRUE;
 }
 
-static PsRows *rows_from_idl(const PsIdlRows *given) {
-  g_autoptr(PsRows) rows = ps_rows_new();
-  rows->n_total = (guint64)given->total;
-  guint n_columns = given->columns->len;
-  g_autofree Reader *readers = g_new0(Reader, n_columns);
-  for (guint i = 0; i < n_columns; i++) {
-    const PsIdlColumn *column = readers[i].column = given->columns->pdata[i];
-    if (column->kind < PS_IDL_KIND_TEXT || column->kind > PS_IDL_KIND_TIMESTAMP) return NULL;
-    ps_rows_add_column(rows, ps_idl_text(column->name), (PsKind)column->kind);
-  }
-  g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(PsValue));
-  for (gint32 row = 0; row < given->count && n_columns > 0; row++) {
-    for (guint i = 0; i < n_columns; i++) {
-      PsValue cell;
-      if (!read_cell(&readers[i], (guint)row, items, &cell)) return NULL;
-      ps_rows_add_cell(rows, &cell);
+static gboolean add_cell(Column *column, gint32 row, PsRows *rows) {
+  gboolean is_null = row == column->next_null;
+  if (is_null) find_next_null(column);
+  if (column->has_lists) return add_list(column, is_null, rows);
+  PsValue cell = {.type = {PS_NULL, 0}};
+  if (!(is_null ? take_item(&column->values) : read_value(column, &cell))) return FALSE;
+  if (is_null) ps_read_skip_items(&column->values.reader, ps_column_item_type(column->field), 1);
+  ps_rows_add_cell(rows, &cell);
+  return TRUE;
+}
+
+static gboolean add_cells(GArray *columns, gint32 n_rows, PsRows *rows) {
+  for (gint32 row = 0; row < n_rows; row++)
+    for (guint i = 0; i < columns->len; i++)
+      if (!add_cell(&g_array_index(columns, Column, i), row, rows)) return FALSE;
+  return TRUE;
+}
+
+static PsRows *read_rows(PsWireReader *reader) {
+  PsRows *rows = ps_rows_new();
+  g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
+  gint32 n_rows = 0;
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id == ROWS_COLUMNS) {
+      for (guint n = ps_read_list_field(reader, &field, T_STRUCT); n > 0; n--) {
+        Column column = locate_column(reader, rows);
+        g_array_append_val(columns, column);
+      }
+    } else if (field.id == ROWS_COUNT) {
+      n_rows = ps_read_i32_field(reader, &field);
+    } else if (field.id == ROWS_TOTAL) {
+      rows->n_total = (guint64)ps_read_i64_field(reader, &field);
+    } else {
+      ps_read_skip_field(reader, &field);
     }
   }
-  return g_steal_pointer(&rows);
+  if (reader->fault == NULL && columns->len > 0 && !add_cells(columns, n_rows, rows))
+    ps_read_reject(reader);
+  return rows;
 }
 
-static gboolean add_rows(const PsIdlAnswer *answer, PsResult *result) {
-  for (guint i = 0; i < answer->facets->len; i++) {
-    PsRows *facet = rows_from_idl(answer->facets->pdata[i]);
-    if (facet == NULL) return FALSE;
-    g_ptr_array_add(result->facets, facet);
-    if (facet->names->len == 0) return FALSE;
-  }
-  if (answer->__isset_rows) result->rows = rows_from_idl(answer->rows);
-  if (answer->__isset_records) result->records = rows_from_idl(answer->records);
-  return (result->rows != NULL) == answer->__isset_rows &&
-         (result->records != NULL) == answer->__isset_records;
+static void read_rows_field(PsWireReader *reader, const PsWireField *field, PsRows **rows) {
+  ps_read_struct_field(reader, field);
+  g_clear_pointer(rows, ps_rows_free);
+  *rows = read_rows(reader);
 }
 
-PsResult *ps_result_from_idl(const PsIdlAnswer *answer, GError **error) {
-  g_autoptr(PsResult) result = ps_result_new();
-  if (!add_rows(answer, result)) {
-    ps_set_error(error, PS_ERROR_UNSUPPORTED,
-                 "the server's answer has values that this release cannot read; use the same "
-                 "release as the server");
-    return NULL;
+static void read_facets(PsWireReader *reader, const PsWireField *field, GPtrArray *facets) {
+  for (guint n = ps_read_list_field(reader, field, T_STRUCT); n > 0; n--) {
+    PsRows *facet = read_rows(reader);
+    g_ptr_array_add(facets, facet);
+    if (facet->names->len == 0) ps_read_reject(reader); /* its first column names it */
   }
-  result->plan = g_strdup(answer->plan);
-  result->version = (guint64)answer->version;
-  result->elapsed_us = answer->stats->elapsed_us;
-  result->cached = answer->stats->cached;
-  return g_steal_pointer(&result);
+}
+
+static void read_stats(PsWireReader *reader, PsResult *result) {
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id == STATS_ELAPSED_US)
+      result->elapsed_us = ps_read_i64_field(reader, &field);
+    else if (field.id == STATS_CACHED)
+      result->cached = ps_read_bool_field(reader, &field);
+    else
+      ps_read_skip_field(reader, &field);
+  }
+}
+
+PsResult *ps_result_read(PsWireReader *reader) {
+  PsResult *result = ps_result_new();
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    switch (field.id) {
+      case ANSWER_ROWS:
+        read_rows_field(reader, &field, &result->rows);
+        break;
+      case ANSWER_FACETS:
+        read_facets(reader, &field, result->facets);
+        break;
+      case ANSWER_RECORDS:
+        read_rows_field(reader, &field, &result->records);
+        break;
+      case ANSWER_VERSION:
+        result->version = (guint64)ps_read_i64_field(reader, &field);
+        break;
+      case ANSWER_STATS:
+        ps_read_struct_field(reader, &field);
+        read_stats(reader, result);
+        break;
+      case ANSWER_PLAN:
+        g_free(result->plan);
+        result->plan = g_strdup(ps_read_string_field(reader, &field));
+        break;
+      default:
+        ps_read_skip_field(reader, &field);
+    }
+  }
+  return result;
 }

@@ -1,19 +1,5 @@
-#include "server/thrift/ps-idl-query.h"
-
-/* The IDL's field ids. A unit test compares this encoder with the generated one. */
-enum { ANSWER_ROWS = 1, ANSWER_FACETS, ANSWER_RECORDS, ANSWER_VERSION, ANSWER_STATS, ANSWER_PLAN };
-enum { STATS_ELAPSED_US = 1, STATS_CACHED };
-enum { ROWS_COLUMNS = 1, ROWS_COUNT, ROWS_TOTAL };
-enum {
-  COLUMN_NAME = 1,
-  COLUMN_KIND,
-  COLUMN_TEXTS,
-  COLUMN_INTEGERS,
-  COLUMN_DOUBLES,
-  COLUMN_BOOLEANS,
-  COLUMN_NULLS,
-  COLUMN_LENGTHS,
-};
+#include "ps_idl_promsel_types.h"
+#include "server/thrift/ps-idl-answer.h"
 
 G_STATIC_ASSERT((int)PS_TEXT == PS_IDL_KIND_TEXT && (int)PS_TIMESTAMP == PS_IDL_KIND_TIMESTAMP);
 
@@ -33,14 +19,8 @@ static const PsValue *values_in(const PsValue *cell) {
   return cell->type.kind == PS_LIST ? cell->items : cell;
 }
 
-static gint16 field_for_kind(PsKind kind) {
-  if (kind == PS_INTEGER) return COLUMN_INTEGERS;
-  if (kind == PS_DOUBLE) return COLUMN_DOUBLES;
-  return kind == PS_BOOLEAN ? COLUMN_BOOLEANS : COLUMN_TEXTS;
-}
-
 static Shape measure(const PsRows *rows, guint column, PsKind kind) {
-  Shape shape = {.field = field_for_kind(kind)};
+  Shape shape = {.field = ps_column_field(kind)};
   guint n_rows = ps_rows_count(rows);
   for (guint row = 0; row < n_rows; row++) {
     const PsValue *cell = ps_rows_cell(rows, row, column);
@@ -73,12 +53,6 @@ static void write_value(PsWriter *writer, gint16 field, const PsValue *value, GS
 }
 
 static void write_column(PsWriter *writer, const PsRows *rows, guint column, GString *scratch) {
-  static const ThriftType item_types[] = {
-      [COLUMN_TEXTS] = T_STRING,
-      [COLUMN_INTEGERS] = T_I64,
-      [COLUMN_DOUBLES] = T_DOUBLE,
-      [COLUMN_BOOLEANS] = T_BOOL,
-  };
   PsKind kind = g_array_index(rows->kinds, PsKind, column);
   Shape shape = measure(rows, column, kind);
   guint n_rows = ps_rows_count(rows);
@@ -86,7 +60,7 @@ static void write_column(PsWriter *writer, const PsRows *rows, guint column, GSt
   ps_write_string_field(writer, COLUMN_NAME, rows->names->pdata[column]);
   ps_write_i32_field(writer, COLUMN_KIND, (gint32)kind);
 
-  ps_write_list_field(writer, shape.field, item_types[shape.field], shape.n_values);
+  ps_write_list_field(writer, shape.field, ps_column_item_type(shape.field), shape.n_values);
   for (guint row = 0; row < n_rows; row++) {
     const PsValue *cell = ps_rows_cell(rows, row, column);
     guint n_values = shape.has_lists ? n_values_in(cell) : 1;

@@ -2,6 +2,8 @@
 #pragma once
 #include <glib-object.h>
 
+enum { PS_IDL_FIRST_ARGUMENT = 1, PS_IDL_FAILURE_FIELD = 1 }; /* the same in every method */
+
 /* An optional field is written only if its flag is set. */
 #define PS_IDL_SET(object, field, value) \
   ((object)->field = (value), (object)->__isset_##field = TRUE)

@@ -1,18 +1,19 @@
-/* Queries and their answers, to and from the IDL's form. Threads: any. */
+/* Queries and their answers, to and from the wire. The generated structs would take longer to build
+ * than a small query takes to run, so these read and write the same bytes directly.
+ * Threads: any. */
 #pragma once
 #include "compute/request/ps-request.h"
 #include "compute/result/ps-result.h"
-#include "ps_idl_promsel_types.h"
+#include "thrift/runtime/ps-wire-reader.h"
 #include "thrift/runtime/ps-writer.h"
 
-/* Fills in @query, which is new. */
-void ps_request_to_idl(const PsRequest *request, PsIdlQuery *query);
+void ps_request_write(const PsRequest *request, PsWriter *writer);
 
-/* Moves the strings out of @query. Returns: (transfer full): the request, or NULL. */
-PsRequest *ps_request_from_idl(PsIdlQuery *query, GError **error);
+/* Reads a Query into @request. Fails if it was read well but lacks something; anything else that is
+ * wrong is a fault of @reader's. */
+gboolean ps_request_read(PsWireReader *reader, PsRequest *request, GError **error);
 
-/* Writes an Answer: the bytes that the generated code would, without building its structs. */
 void ps_result_write(const PsResult *result, PsWriter *writer);
 
-/* Returns: (transfer full): the result, or NULL if @answer contradicts itself. */
-PsResult *ps_result_from_idl(const PsIdlAnswer *answer, GError **error);
+/* Reads an Answer. Returns: (transfer full): a result, of no use if @reader has met a fault. */
+PsResult *ps_result_read(PsWireReader *reader);

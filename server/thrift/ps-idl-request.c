@@ -1,103 +1,218 @@
-#include "server/thrift/ps-idl-fields.h"
 #include "server/thrift/ps-idl-query.h"
 #include "storage/value/ps-error.h"
 
-static void condition_to_idl(const PsCondition *condition, PsIdlCondition *out) {
-  out->column = g_strdup(condition->column);
-  PS_IDL_SET_TEXT(out, op, condition->op);
-  for (guint i = 0; i < condition->values->len; i++) {
-    const char *value = condition->values->pdata[i];
-    if (value != NULL)
-      g_ptr_array_add(out->values, g_strdup(value));
-    else
-      PS_IDL_SET(out, with_null, TRUE);
-  }
+/* The IDL's field ids. A unit test compares these bytes with the generated code's. */
+enum { CONDITION_COLUMN = 1, CONDITION_OP, CONDITION_VALUES, CONDITION_WITH_NULL };
+enum { FACET_COLUMN = 1 };
+enum { RECORDS_COLUMNS = 1, RECORDS_ORDER_BY, RECORDS_LIMIT, RECORDS_OFFSET };
+enum {
+  QUERY_SELECTOR = 1,
+  QUERY_TABLE,
+  QUERY_CONDITIONS,
+  QUERY_METRICS,
+  QUERY_GROUP_BY,
+  QUERY_ORDER_BY,
+  QUERY_LIMIT,
+  QUERY_OFFSET,
+  QUERY_FACETS,
+  QUERY_FACET_LIMIT,
+  QUERY_RECORDS,
+  QUERY_AS_OF,
+  QUERY_EXPLAIN,
+  QUERY_NO_CACHE,
+  QUERY_TIMEOUT_MS,
+};
+
+static void write_text(PsWriter *writer, gint16 id, const char *text) {
+  if (text != NULL) ps_write_string_field(writer, id, text);
 }
 
-static void records_to_idl(const PsRecordsRequest *records, PsIdlRecords *out) {
-  out->__isset_columns = ps_idl_copy_strings(records->columns, out->columns);
-  out->__isset_order_by = ps_idl_copy_strings(records->order_by, out->order_by);
-  PS_IDL_SET(out, limit, records->limit);
-  PS_IDL_SET(out, offset, records->offset);
+/* Leaves out those that are NULL. Returns: whether there were any such. */
+static gboolean write_texts(PsWriter *writer, gint16 id, const GPtrArray *texts) {
+  guint n_texts = 0;
+  for (guint i = 0; i < texts->len; i++) n_texts += texts->pdata[i] != NULL;
+  ps_write_list_field(writer, id, T_STRING, n_texts);
+  for (guint i = 0; i < texts->len; i++)
+    if (texts->pdata[i] != NULL) ps_write_string(writer, texts->pdata[i]);
+  return n_texts < texts->len;
 }
 
-void ps_request_to_idl(const PsRequest *request, PsIdlQuery *query) {
-  PS_IDL_SET_TEXT(query, selector, request->selector);
-  PS_IDL_SET_TEXT(query, table, request->table);
-  PS_IDL_SET_TEXT(query, as_of, request->as_of);
-  for (guint i = 0; i < request->conditions->len; i++)
-    condition_to_idl(request->conditions->pdata[i],
-                     ps_idl_append(query->conditions, PS_IDL_TYPE_CONDITION));
-  query->__isset_conditions = query->conditions->len > 0;
-  for (guint i = 0; i < request->facets->len; i++) {
-    PsIdlFacet *facet = ps_idl_append(query->facets, PS_IDL_TYPE_FACET);
-    facet->column = g_strdup(request->facets->pdata[i]);
-  }
-  query->__isset_facets = query->facets->len > 0;
-  query->__isset_metrics = ps_idl_copy_strings(request->metrics, query->metrics);
-  query->__isset_group_by = ps_idl_copy_strings(request->group_by, query->group_by);
-  query->__isset_order_by = ps_idl_copy_strings(request->order_by, query->order_by);
-  query->__isset_records = request->records != NULL;
-  if (request->records != NULL) records_to_idl(request->records, query->records);
-  PS_IDL_SET(query, limit, request->limit);
-  PS_IDL_SET(query, offset, request->offset);
-  PS_IDL_SET(query, facet_limit, request->facet_limit);
-  PS_IDL_SET(query, explain, request->explain);
-  PS_IDL_SET(query, no_cache, request->no_cache);
-  PS_IDL_SET(query, timeout_ms, request->timeout_ms);
-}
-
-/* Both sides keep strings in arrays that free them, so the arrays can change places. */
-static void move_strings(GPtrArray **from, GPtrArray **to) {
-  GPtrArray *empty = *to;
-  *to = *from;
-  *from = empty;
-}
-
-static gboolean add_conditions(PsRequest *request, const GPtrArray *conditions, GError **error) {
+static void write_conditions(PsWriter *writer, const GPtrArray *conditions) {
+  ps_write_list_field(writer, QUERY_CONDITIONS, T_STRUCT, conditions->len);
   for (guint i = 0; i < conditions->len; i++) {
-    PsIdlCondition *given = conditions->pdata[i];
-    if (given->column == NULL)
-      return ps_fail(error, PS_ERROR_INVALID_ARGUMENT, "condition %u has no column; name one",
-                     i + 1);
-    /* An empty list matches nothing, but a forgotten one should not pass for that. */
-    if (!given->__isset_values && !given->with_null)
-      return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
-                     "condition %u has no values; set values, or with_null", i + 1);
-    PsCondition *condition =
-        ps_request_add_condition(request, given->column, given->op != NULL ? given->op : "=");
-    move_strings(&given->values, &condition->values);
-    if (given->with_null) g_ptr_array_add(condition->values, NULL);
+    const PsCondition *condition = conditions->pdata[i];
+    ps_write_struct(writer);
+    write_text(writer, CONDITION_COLUMN, condition->column);
+    write_text(writer, CONDITION_OP, condition->op);
+    if (write_texts(writer, CONDITION_VALUES, condition->values))
+      ps_write_bool_field(writer, CONDITION_WITH_NULL, TRUE);
+    ps_write_struct_end(writer);
+  }
+}
+
+static void write_facets(PsWriter *writer, const GPtrArray *facets) {
+  ps_write_list_field(writer, QUERY_FACETS, T_STRUCT, facets->len);
+  for (guint i = 0; i < facets->len; i++) {
+    ps_write_struct(writer);
+    ps_write_string_field(writer, FACET_COLUMN, facets->pdata[i]);
+    ps_write_struct_end(writer);
+  }
+}
+
+static void write_records(PsWriter *writer, const PsRecordsRequest *records) {
+  ps_write_field(writer, QUERY_RECORDS, T_STRUCT);
+  ps_write_struct(writer);
+  write_texts(writer, RECORDS_COLUMNS, records->columns);
+  write_texts(writer, RECORDS_ORDER_BY, records->order_by);
+  ps_write_i64_field(writer, RECORDS_LIMIT, records->limit);
+  ps_write_i64_field(writer, RECORDS_OFFSET, records->offset);
+  ps_write_struct_end(writer);
+}
+
+void ps_request_write(const PsRequest *request, PsWriter *writer) {
+  ps_write_struct(writer);
+  write_text(writer, QUERY_SELECTOR, request->selector);
+  write_text(writer, QUERY_TABLE, request->table);
+  write_conditions(writer, request->conditions);
+  write_texts(writer, QUERY_METRICS, request->metrics);
+  write_texts(writer, QUERY_GROUP_BY, request->group_by);
+  write_texts(writer, QUERY_ORDER_BY, request->order_by);
+  ps_write_i64_field(writer, QUERY_LIMIT, request->limit);
+  ps_write_i64_field(writer, QUERY_OFFSET, request->offset);
+  write_facets(writer, request->facets);
+  ps_write_i64_field(writer, QUERY_FACET_LIMIT, request->facet_limit);
+  if (request->records != NULL) write_records(writer, request->records);
+  write_text(writer, QUERY_AS_OF, request->as_of);
+  ps_write_bool_field(writer, QUERY_EXPLAIN, request->explain);
+  ps_write_bool_field(writer, QUERY_NO_CACHE, request->no_cache);
+  ps_write_i64_field(writer, QUERY_TIMEOUT_MS, request->timeout_ms);
+  ps_write_struct_end(writer);
+}
+
+static void read_text(PsWireReader *reader, const PsWireField *field, char **text) {
+  g_free(*text);
+  *text = g_strdup(ps_read_string_field(reader, field));
+}
+
+static void read_texts(PsWireReader *reader, const PsWireField *field, GPtrArray *texts) {
+  for (guint n = ps_read_list_field(reader, field, T_STRING); n > 0; n--)
+    g_ptr_array_add(texts, g_strdup(ps_read_string(reader)));
+}
+
+/* Returns: what it lacks, or NULL. */
+static const char *read_condition(PsWireReader *reader, PsCondition *condition) {
+  gboolean has_values = FALSE, with_null = FALSE;
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    has_values |= field.id == CONDITION_VALUES;
+    if (field.id == CONDITION_COLUMN)
+      read_text(reader, &field, &condition->column);
+    else if (field.id == CONDITION_OP)
+      read_text(reader, &field, &condition->op);
+    else if (field.id == CONDITION_VALUES)
+      read_texts(reader, &field, condition->values);
+    else if (field.id == CONDITION_WITH_NULL)
+      with_null = ps_read_bool_field(reader, &field);
+    else
+      ps_read_skip_field(reader, &field);
+  }
+  if (condition->op == NULL) condition->op = g_strdup("=");
+  if (with_null) g_ptr_array_add(condition->values, NULL);
+  if (condition->column == NULL) return "no column; name one";
+  /* An empty list matches nothing, but a forgotten one should not pass for that. */
+  return has_values || with_null ? NULL : "no values; set values, or with_null";
+}
+
+static gboolean read_conditions(PsWireReader *reader, const PsWireField *field, PsRequest *request,
+                                GError **error) {
+  guint n_conditions = ps_read_list_field(reader, field, T_STRUCT);
+  for (guint i = 0; i < n_conditions && reader->fault == NULL; i++) {
+    const char *lack = read_condition(reader, ps_request_add_condition(request, NULL, NULL));
+    if (lack != NULL && reader->fault == NULL)
+      return ps_fail(error, PS_ERROR_INVALID_ARGUMENT, "condition %u has %s", i + 1, lack);
   }
   return TRUE;
 }
 
-static void records_from_idl(PsIdlRecords *given, PsRecordsRequest *records) {
-  move_strings(&given->columns, &records->columns);
-  move_strings(&given->order_by, &records->order_by);
-  if (given->__isset_limit) records->limit = given->limit;
-  records->offset = given->offset;
+static void read_facets(PsWireReader *reader, const PsWireField *list, GPtrArray *facets) {
+  for (guint n = ps_read_list_field(reader, list, T_STRUCT); n > 0; n--) {
+    const char *column = "";
+    for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+      if (field.id == FACET_COLUMN)
+        column = ps_read_string_field(reader, &field);
+      else
+        ps_read_skip_field(reader, &field);
+    }
+    g_ptr_array_add(facets, g_strdup(column));
+  }
 }
 
-PsRequest *ps_request_from_idl(PsIdlQuery *query, GError **error) {
-  g_autoptr(PsRequest) request = ps_request_new();
-  if (!add_conditions(request, query->conditions, error)) return NULL;
-  request->selector = g_steal_pointer(&query->selector);
-  request->table = g_steal_pointer(&query->table);
-  request->as_of = g_steal_pointer(&query->as_of);
-  move_strings(&query->metrics, &request->metrics);
-  move_strings(&query->group_by, &request->group_by);
-  move_strings(&query->order_by, &request->order_by);
-  for (guint i = 0; i < query->facets->len; i++) {
-    const PsIdlFacet *facet = query->facets->pdata[i];
-    g_ptr_array_add(request->facets, g_strdup(ps_idl_text(facet->column)));
+static void read_records(PsWireReader *reader, PsRecordsRequest *records) {
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id == RECORDS_COLUMNS)
+      read_texts(reader, &field, records->columns);
+    else if (field.id == RECORDS_ORDER_BY)
+      read_texts(reader, &field, records->order_by);
+    else if (field.id == RECORDS_LIMIT)
+      records->limit = ps_read_i64_field(reader, &field);
+    else if (field.id == RECORDS_OFFSET)
+      records->offset = ps_read_i64_field(reader, &field);
+    else
+      ps_read_skip_field(reader, &field);
   }
-  if (query->__isset_records) records_from_idl(query->records, ps_request_want_records(request));
-  if (query->__isset_limit) request->limit = query->limit;
-  if (query->__isset_facet_limit) request->facet_limit = query->facet_limit;
-  request->offset = query->offset;
-  request->timeout_ms = query->timeout_ms;
-  request->explain = query->explain;
-  request->no_cache = query->no_cache;
-  return g_steal_pointer(&request);
+}
+
+gboolean ps_request_read(PsWireReader *reader, PsRequest *request, GError **error) {
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    switch (field.id) {
+      case QUERY_SELECTOR:
+        read_text(reader, &field, &request->selector);
+        break;
+      case QUERY_TABLE:
+        read_text(reader, &field, &request->table);
+        break;
+      case QUERY_CONDITIONS:
+        if (!read_conditions(reader, &field, request, error)) return FALSE;
+        break;
+      case QUERY_METRICS:
+        read_texts(reader, &field, request->metrics);
+        break;
+      case QUERY_GROUP_BY:
+        read_texts(reader, &field, request->group_by);
+        break;
+      case QUERY_ORDER_BY:
+        read_texts(reader, &field, request->order_by);
+        break;
+      case QUERY_LIMIT:
+        request->limit = ps_read_i64_field(reader, &field);
+        break;
+      case QUERY_OFFSET:
+        request->offset = ps_read_i64_field(reader, &field);
+        break;
+      case QUERY_FACETS:
+        read_facets(reader, &field, request->facets);
+        break;
+      case QUERY_FACET_LIMIT:
+        request->facet_limit = ps_read_i64_field(reader, &field);
+        break;
+      case QUERY_RECORDS:
+        ps_read_struct_field(reader, &field);
+        read_records(reader, ps_request_want_records(request));
+        break;
+      case QUERY_AS_OF:
+        read_text(reader, &field, &request->as_of);
+        break;
+      case QUERY_EXPLAIN:
+        request->explain = ps_read_bool_field(reader, &field);
+        break;
+      case QUERY_NO_CACHE:
+        request->no_cache = ps_read_bool_field(reader, &field);
+        break;
+      case QUERY_TIMEOUT_MS:
+        request->timeout_ms = ps_read_i64_field(reader, &field);
+        break;
+      default:
+        ps_read_skip_field(reader, &field);
+    }
+  }
+  return TRUE;
 }

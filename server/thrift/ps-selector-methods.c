@@ -5,8 +5,6 @@
 #include "server/thrift/ps-idl-query.h"
 #include "server/thrift/ps-thrift-limits.h"
 
-enum { FAILURE_FIELD = 1 }; /* the same in every method */
-
 static PsService *service_of(const PsCall *call) {
   return ((PsSelectorContext *)call->context)->service;
 }
@@ -20,7 +18,7 @@ static void write_failure(PsCall *call, const GError *error) {
   failure->message = g_utf8_make_valid(error->message, -1);
   failure->code = g_strdup(ps_error_name(error));
   failure->retryable = ps_error_is_transient(error);
-  ps_call_write_struct(call, FAILURE_FIELD, failure);
+  ps_call_write_struct(call, PS_IDL_FAILURE_FIELD, failure);
 }
 
 /* The return_*() functions take what they are given, which is NULL after a failure. */
@@ -59,27 +57,50 @@ static gboolean ping(PsCall *call, gpointer arguments, G_GNUC_UNUSED GError **er
   return TRUE;
 }
 
-static gboolean query(PsCall *call, gpointer arguments, GError **error) {
-  const PsIdlSelectorQueryArgs *args = arguments;
-  g_autoptr(PsRequest) request = ps_request_from_idl(args->request, error);
-  if (request == NULL) return FALSE;
+static gboolean query(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  PsWireReader *reader = &call->reader;
+  g_autoptr(PsRequest) request = ps_request_new();
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id != PS_IDL_FIRST_ARGUMENT) {
+      ps_read_skip_field(reader, &field);
+      continue;
+    }
+    ps_read_struct_field(reader, &field);
+    if (!ps_request_read(reader, request, error)) return FALSE;
+  }
+  if (!ps_read_end(reader, error)) return FALSE;
   g_autoptr(PsResult) result = ps_service_query_one(service_of(call), request, error);
   if (result == NULL) return FALSE;
   ps_write_field(&call->writer, PS_RESULT_FIELD, T_STRUCT);
   return write_answer(call, result, error);
 }
 
-static gboolean batch(PsCall *call, gpointer arguments, GError **error) {
-  const GPtrArray *queries = ((PsIdlSelectorBatchArgs *)arguments)->requests;
-  if (queries->len > PS_MAX_BATCH_QUERIES)
+static gboolean read_requests(PsWireReader *reader, const PsWireField *field, GPtrArray *requests,
+                              GError **error) {
+  guint n_requests = requests->len + ps_read_list_field(reader, field, T_STRUCT);
+  if (n_requests > PS_MAX_BATCH_QUERIES)
     return ps_fail(error, PS_ERROR_LIMIT, "a batch can have %d queries, not %u; split it",
-                   PS_MAX_BATCH_QUERIES, queries->len);
-  g_autoptr(GPtrArray) requests = g_ptr_array_new_with_free_func((GDestroyNotify)ps_request_free);
-  for (guint i = 0; i < queries->len; i++) {
-    PsRequest *request = ps_request_from_idl(queries->pdata[i], error);
-    if (request == NULL) return FALSE;
+                   PS_MAX_BATCH_QUERIES, n_requests);
+  while (requests->len < n_requests) {
+    PsRequest *request = ps_request_new();
     g_ptr_array_add(requests, request);
+    if (ps_request_read(reader, request, error)) continue;
+    if (n_requests > 1) g_prefix_error(error, "query %u: ", requests->len);
+    return FALSE;
   }
+  return TRUE;
+}
+
+static gboolean batch(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  PsWireReader *reader = &call->reader;
+  g_autoptr(GPtrArray) requests = g_ptr_array_new_with_free_func((GDestroyNotify)ps_request_free);
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id != PS_IDL_FIRST_ARGUMENT)
+      ps_read_skip_field(reader, &field);
+    else if (!read_requests(reader, &field, requests, error))
+      return FALSE;
+  }
+  if (!ps_read_end(reader, error)) return FALSE;
   g_autoptr(GPtrArray) results = service_of(call)->query(service_of(call), requests, error);
   if (results == NULL) return FALSE;
   ps_write_list_field(&call->writer, PS_RESULT_FIELD, T_STRUCT, results->len);
@@ -188,8 +209,8 @@ static gboolean abort_load(PsCall *call, gpointer arguments, G_GNUC_UNUSED GErro
 }
 
 static const PsMethod methods[] = {
-    {"query", ps_idl_selector_query_args_get_type, query},
-    {"batch", ps_idl_selector_batch_args_get_type, batch},
+    {"query", NULL, query},
+    {"batch", NULL, batch},
     {"ping", ps_idl_selector_ping_args_get_type, ping},
     {"tables", ps_idl_selector_tables_args_get_type, tables},
     {"describe", ps_idl_selector_describe_args_get_type, describe},
@@ -208,5 +229,9 @@ static const PsMethod methods[] = {
 };
 
 PsDispatcher ps_selector_dispatcher(PsSelectorContext *context) {
-  return (PsDispatcher){"Selector", methods, write_failure, context};
+  return (PsDispatcher){"Selector",
+                        methods,
+                        write_failure,
+                        context,
+                        {PS_THRIFT_MAX_LIST_ITEMS, PS_THRIFT_MAX_STRUCTS}};
 }

@@ -8,7 +8,7 @@
 #include "server/thrift/ps-idl-fields.h"
 #include "server/thrift/ps-idl-query.h"
 #include "storage/shard/ps-files.h"
-#include "thrift/runtime/ps-codec.h"
+#include "thrift/runtime/ps-dispatch.h"
 
 enum { CHUNK_BYTES = 1 << 20 };
 
@@ -37,20 +37,45 @@ static gboolean check_outcome(gboolean has_value, const PsIdlSelectorError *fail
                               "the server's reply is empty; use the same release as the server");
 }
 
-static GPtrArray *query(PsService *self, const GPtrArray *requests, GError **error) {
-  PsIdlSelectorBatchArgs *args = NEW_ARGS(batch);
-  for (guint i = 0; i < requests->len; i++)
-    ps_request_to_idl(requests->pdata[i], ps_idl_append(args->requests, PS_IDL_TYPE_QUERY));
-  ps_autounref PsIdlSelectorBatchResult *reply = CALL(self, batch, args, PS_CALL_REPEATABLE, error);
-  if (!HAS_VALUE(reply, error) || !check_outcome(reply->success->len == requests->len, NULL, error))
-    return NULL;
-  g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)ps_result_free);
-  for (guint i = 0; i < reply->success->len; i++) {
-    PsResult *result = ps_result_from_idl(reply->success->pdata[i], error);
-    if (result == NULL) return NULL;
-    g_ptr_array_add(results, result);
+typedef struct {
+  const GPtrArray *requests;
+  GPtrArray *results;
+  PsIdlSelectorError *failure;
+} Batch;
+
+static void write_batch(gpointer data, G_GNUC_UNUSED PsCodec *codec, PsWriter *writer) {
+  const GPtrArray *requests = ((Batch *)data)->requests;
+  ps_write_struct(writer);
+  ps_write_list_field(writer, PS_IDL_FIRST_ARGUMENT, T_STRUCT, requests->len);
+  for (guint i = 0; i < requests->len; i++) ps_request_write(requests->pdata[i], writer);
+  ps_write_struct_end(writer);
+}
+
+static gboolean read_batch(gpointer data, PsCodec *codec, PsWireReader *reader, GError **error) {
+  Batch *batch = data;
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id == PS_RESULT_FIELD) {
+      for (guint n = ps_read_list_field(reader, &field, T_STRUCT); n > 0; n--)
+        g_ptr_array_add(batch->results, ps_result_read(reader));
+    } else if (field.id == PS_IDL_FAILURE_FIELD && batch->failure == NULL) {
+      ps_read_struct_field(reader, &field);
+      batch->failure = ps_codec_read(codec, reader, PS_IDL_TYPE_SELECTOR_ERROR, error);
+      if (batch->failure == NULL) return FALSE;
+    } else {
+      ps_read_skip_field(reader, &field);
+    }
   }
-  return g_steal_pointer(&results);
+  return TRUE;
+}
+
+static GPtrArray *query(PsService *self, const GPtrArray *requests, GError **error) {
+  g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)ps_result_free);
+  Batch batch = {requests, results, NULL};
+  PsChannelCall call = {"batch", PS_CALL_REPEATABLE, write_batch, read_batch, &batch};
+  gboolean is_answered = ps_channel_run(((Client *)self)->channel, &call, error) &&
+                         check_outcome(results->len == requests->len, batch.failure, error);
+  g_clear_object(&batch.failure);
+  return is_answered ? g_steal_pointer(&results) : NULL;
 }
 
 static GPtrArray *tables(PsService *self, GError **error) {

@@ -22,8 +22,6 @@ PsThriftServer *ps_thrift_server_start(PsService *coordinator, const char *host,
       .n_workers = MAX(MIN_WORKERS, n_workers),
       .max_connections = ps_raise_open_file_limit() / 2, /* storage and HTTP need the rest */
       .max_message_bytes = PS_THRIFT_MAX_REQUEST_BYTES,
-      .max_list_items = PS_THRIFT_MAX_LIST_ITEMS,
-      .max_structs = PS_THRIFT_MAX_STRUCTS,
       .max_held_bytes = MAX_HELD_BYTES,
       .stall_timeout_ms = STALL_TIMEOUT_MS,
       .stop_timeout_ms = STOP_TIMEOUT_MS,

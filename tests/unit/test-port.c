@@ -34,8 +34,6 @@ static void set_up(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
   fixture->limits = (PsPortLimits){.n_workers = 2,
                                    .max_connections = 100,
                                    .max_message_bytes = BIG_BYTES,
-                                   .max_list_items = 10,
-                                   .max_structs = 10,
                                    .max_held_bytes = G_MAXSIZE,
                                    .stall_timeout_ms = NEVER_MS};
 }
@@ -50,7 +48,8 @@ static void tear_down(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
 static int connect_client(Fixture *fixture) {
   static const PsMethod methods[] = {{"echo", ps_idl_selector_ping_args_get_type, echo}, {0}};
   if (fixture->port == NULL)
-    fixture->port = ps_port_open("127.0.0.1", 0, &(PsDispatcher){"Echo", methods, NULL, fixture},
+    fixture->port = ps_port_open("127.0.0.1", 0,
+                                 &(PsDispatcher){"Echo", methods, NULL, fixture, PS_WIRE_UNLIMITED},
                                  &fixture->limits, NULL);
   struct sockaddr_in address = {.sin_family = AF_INET,
                                 .sin_port = htons(ps_port_number(fixture->port)),

@@ -1,9 +1,11 @@
-/* The hand-written Answer encoder against the generated code, over random results. */
+/* The direct readers and writers of Query and Answer against the generated code. */
+#include "ps_idl_promsel_types.h"
+#include "server/json/ps-json-request.h"
 #include "server/thrift/ps-idl-query.h"
 #include "thrift/runtime/ps-codec.h"
 #include "thrift/runtime/ps-walker.h"
 
-enum { SEED = 20251114, N_RESULTS = 400, MAX_ITEMS = 4 };
+enum { SEED = 20251114, N_RESULTS = 400, N_DAMAGED_RESULTS = 3000, MAX_ITEMS = 4 };
 
 static gboolean one_in(GRand *rand, int n) {
   return g_rand_int_range(rand, 0, n) == 0;
@@ -97,15 +99,43 @@ static PsWriter start_message(GString *out, PsWire wire) {
   return writer;
 }
 
-static PsIdlAnswer *decode(PsCodec *codec, const GString *message) {
-  g_autoptr(GError) error = NULL;
+/* Reading overwrites @message. */
+static PsWireReader start_reading(GString *message) {
   PsMessageHeader header;
-  g_assert_true(ps_codec_read_header(codec, (guint8 *)message->str, message->len, &header, NULL));
+  PsWireReader reader =
+      ps_read_message((guint8 *)message->str, message->len, PS_WIRE_UNLIMITED, &header);
   g_assert_cmpstr(header.method, ==, "query");
+  g_assert_cmpint(header.type, ==, T_REPLY);
   g_assert_cmpint(header.sequence, ==, -2);
-  PsIdlAnswer *answer = ps_codec_read_body(codec, PS_IDL_TYPE_ANSWER, &error);
+  return reader;
+}
+
+/* Returns: (transfer full): the generated struct of @type, which encodes as @message again. */
+static gpointer decode_generated(const GString *message, GType type) {
+  g_autoptr(PsCodec) codec = ps_codec_new();
+  g_autoptr(GString) copy = g_string_new_len(message->str, (gssize)message->len);
+  g_autoptr(GError) error = NULL;
+  PsWireReader reader = start_reading(copy);
+  gpointer object = ps_codec_read_rest(codec, &reader, type, &error);
   g_assert_no_error(error);
-  return answer;
+
+  PsWriter writer = start_message(g_string_truncate(copy, 0), reader.wire);
+  ps_codec_write(codec, &writer, object);
+  g_assert_cmpmem(message->str, message->len, copy->str, copy->len);
+  return object;
+}
+
+static GString *encode_result(const PsResult *result, PsWire wire) {
+  PsWriter writer = start_message(g_string_new(NULL), wire);
+  ps_result_write(result, &writer);
+  return writer.out;
+}
+
+static void assert_reads_back(GString *message, const PsResult *result) {
+  PsWireReader reader = start_reading(message);
+  g_autoptr(PsResult) read_back = ps_result_read(&reader);
+  g_assert_true(ps_read_end(&reader, NULL));
+  assert_same_result(read_back, result);
 }
 
 static void assert_walks_bytewise(const GString *message) {
@@ -119,24 +149,77 @@ static void assert_walks_bytewise(const GString *message) {
 static void test_random_results(gconstpointer data) {
   PsWire wire = GPOINTER_TO_INT(data);
   g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
-  g_autoptr(PsCodec) codec = ps_codec_new(G_MAXUINT, G_MAXUINT);
   for (int i = 0; i < N_RESULTS; i++) {
     g_autoptr(PsResult) result = random_result(rand);
-    g_autoptr(GString) ours = g_string_new(NULL);
-    PsWriter writer = start_message(ours, wire);
-    ps_result_write(result, &writer);
-    assert_walks_bytewise(ours);
-
-    ps_autounref PsIdlAnswer *answer = decode(codec, ours);
-    g_autoptr(GString) generated = g_string_new(NULL);
-    writer = start_message(generated, wire);
-    ps_codec_write(codec, &writer, answer);
-    g_assert_cmpmem(ours->str, ours->len, generated->str, generated->len);
-
-    g_autoptr(PsResult) read_back = ps_result_from_idl(answer, NULL);
-    g_assert_nonnull(read_back);
-    assert_same_result(read_back, result);
+    g_autoptr(GString) message = encode_result(result, wire);
+    assert_walks_bytewise(message);
+    g_object_unref(decode_generated(message, PS_IDL_TYPE_ANSWER));
+    assert_reads_back(message, result);
   }
+}
+
+/* A client walks no reply before it reads it. Whatever passes for an answer must be whole rows. */
+static void test_damaged_results(gconstpointer data) {
+  g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
+  for (int i = 0; i < N_DAMAGED_RESULTS; i++) {
+    g_autoptr(PsResult) result = random_result(rand);
+    g_autoptr(GString) message = encode_result(result, GPOINTER_TO_INT(data));
+    gboolean is_cut = one_in(rand, 4);
+    gsize at = g_rand_int(rand) % message->len, length = is_cut ? at : message->len;
+    message->str[at] = (char)(g_rand_int(rand) % (one_in(rand, 2) ? 16 : 256));
+    g_autofree guint8 *bytes = g_memdup2(message->str, length);
+    PsWireReader reader = ps_read_message(bytes, length, PS_WIRE_UNLIMITED, &(PsMessageHeader){0});
+    g_autoptr(PsResult) got = ps_result_read(&reader);
+    if (!ps_read_end(&reader, NULL)) continue;
+    g_assert_false(is_cut);
+    if (got->rows != NULL)
+      g_assert_cmpuint(got->rows->cells->len, ==, ps_rows_count(got->rows) * got->rows->names->len);
+  }
+}
+
+static GString *encode_request(const PsRequest *request, PsWire wire) {
+  PsWriter writer = start_message(g_string_new(NULL), wire);
+  ps_request_write(request, &writer);
+  return writer.out;
+}
+
+static void assert_only(const GPtrArray *texts, const char *text) {
+  g_assert_cmpuint(texts->len, ==, 1);
+  g_assert_cmpstr(texts->pdata[0], ==, text);
+}
+
+static void test_request(gconstpointer data) {
+  static const char json[] =
+      "{\"selector\": \"s\", \"table\": \"t\", \"metrics\": [\"m\"], \"group_by\": [\"g\"],"
+      "\"conditions\": [{\"column\": \"c\", \"op\": \"!=\", \"values\": [null, \"v\"]}],"
+      "\"order_by\": [\"o\"], \"limit\": 1, \"offset\": 2, \"facets\": [\"f\"], \"facet_limit\": 3,"
+      "\"records\": {\"columns\": [\"rc\"], \"order_by\": [\"ro\"], \"limit\": 4, \"offset\": 5},"
+      "\"as_of\": \"a\", \"explain\": true, \"timeout_ms\": 6}";
+  g_autoptr(PsRequest) request = ps_json_read_request(json, strlen(json), NULL);
+  g_autoptr(GString) message = encode_request(request, GPOINTER_TO_INT(data));
+  ps_autounref PsIdlQuery *query = decode_generated(message, PS_IDL_TYPE_QUERY);
+  const PsIdlCondition *condition = query->conditions->pdata[0];
+  const PsIdlFacet *facet = query->facets->pdata[0];
+  g_autofree char *texts = g_strjoin(" ", query->selector, query->table, query->as_of,
+                                     condition->column, condition->op, facet->column, NULL);
+  g_assert_cmpstr(texts, ==, "s t a c != f");
+  const gint64 numbers[] = {query->limit,          query->offset,          query->facet_limit,
+                            query->records->limit, query->records->offset, query->timeout_ms};
+  for (gsize i = 0; i < G_N_ELEMENTS(numbers); i++) g_assert_cmpint(numbers[i], ==, i + 1);
+  g_assert_true(condition->with_null && query->explain && !query->no_cache);
+  assert_only(condition->values, "v");
+  assert_only(query->metrics, "m");
+  assert_only(query->group_by, "g");
+  assert_only(query->order_by, "o");
+  assert_only(query->records->columns, "rc");
+  assert_only(query->records->order_by, "ro");
+
+  g_autoptr(GString) copy = g_string_new_len(message->str, (gssize)message->len);
+  PsWireReader reader = start_reading(copy);
+  g_autoptr(PsRequest) read_back = ps_request_new();
+  g_assert_true(ps_request_read(&reader, read_back, NULL) && ps_read_end(&reader, NULL));
+  g_autoptr(GString) again = encode_request(read_back, reader.wire);
+  g_assert_cmpmem(again->str, again->len, message->str, message->len);
 }
 
 /* The last moment of 9999, a common stand-in for "never", is in the year 10000 east of London. */
@@ -148,23 +231,22 @@ static void test_instant_past_the_calendar(void) {
   result->rows = ps_rows_new();
   ps_rows_add_column(result->rows, "until", PS_TIMESTAMP);
   ps_rows_add_cell(result->rows, &never);
-  g_autoptr(GString) message = g_string_new(NULL);
-  PsWriter writer = start_message(message, PS_WIRE_BINARY);
-  ps_result_write(result, &writer);
+  g_autoptr(GString) message = encode_result(result, PS_WIRE_BINARY);
+  assert_reads_back(message, result);
+}
 
-  g_autoptr(PsCodec) codec = ps_codec_new(G_MAXUINT, G_MAXUINT);
-  ps_autounref PsIdlAnswer *answer = decode(codec, message);
-  g_autoptr(PsResult) read_back = ps_result_from_idl(answer, NULL);
-  assert_same_result(read_back, result);
-
-  answer->rows->count++;
-  g_assert_null(ps_result_from_idl(answer, NULL));
+static void add_for_both_wires(const char *name, GTestDataFunc test) {
+  g_autofree char *binary = g_strconcat(name, "/binary", NULL);
+  g_autofree char *compact = g_strconcat(name, "/compact", NULL);
+  g_test_add_data_func(binary, GINT_TO_POINTER(PS_WIRE_BINARY), test);
+  g_test_add_data_func(compact, GINT_TO_POINTER(PS_WIRE_COMPACT), test);
 }
 
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
-  g_test_add_data_func("/answer/binary", GINT_TO_POINTER(PS_WIRE_BINARY), test_random_results);
-  g_test_add_data_func("/answer/compact", GINT_TO_POINTER(PS_WIRE_COMPACT), test_random_results);
+  add_for_both_wires("/query/every-field", test_request);
+  add_for_both_wires("/answer/random", test_random_results);
+  add_for_both_wires("/answer/damaged", test_damaged_results);
   g_test_add_func("/answer/instant-past-the-calendar", test_instant_past_the_calendar);
   return g_test_run();
 }

@@ -6,56 +6,65 @@ static const PsMethod *find_method(const PsDispatcher *dispatcher, const char *n
   return NULL;
 }
 
-static void run_method(const PsDispatcher *dispatcher, const PsMethod *method, gpointer arguments,
-                       gint32 sequence, PsCall *call) {
-  ps_write_header(&call->writer, method->name, T_REPLY, sequence);
-  ps_write_struct(&call->writer);
-  PsWriter before = call->writer;
-  gsize length_before = before.out->len;
-  g_autoptr(GError) error = NULL;
-  if (!method->run(call, arguments, &error)) {
-    call->writer = before;
-    g_string_truncate(before.out, length_before);
-    dispatcher->write_failure(call, error);
-  }
-  ps_write_struct_end(&call->writer);
+static void refuse(const PsMessageHeader *header, PsWire wire, ThriftApplicationExceptionError type,
+                   const char *reason, GString *out) {
+  ps_write_application_exception(&(PsWriter){.out = out, .wire = wire}, header->method,
+                                 header->sequence, type, reason);
 }
 
-void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, const guint8 *message,
-                 gsize length, GString *out) {
-  PsMessageHeader header;
-  if (!ps_codec_read_header(codec, message, length, &header, NULL) || header.type != T_CALL) {
-    ps_dispatch_refusal(codec, message, length, "the message is not a call", out);
-    return;
+static gboolean run_method(const PsMethod *method, PsCall *call, GError **error) {
+  if (method->arguments_type == NULL) return method->run(call, NULL, error);
+  ps_autounref gpointer arguments =
+      ps_codec_read_rest(call->codec, &call->reader, method->arguments_type(), error);
+  return arguments != NULL && method->run(call, arguments, error);
+}
+
+static void answer(const PsDispatcher *dispatcher, const PsMethod *method,
+                   const PsMessageHeader *header, PsCall *call) {
+  GString *out = call->writer.out;
+  gsize message_start = out->len;
+  ps_write_header(&call->writer, method->name, T_REPLY, header->sequence);
+  ps_write_struct(&call->writer);
+  PsWriter before = call->writer;
+  gsize result_start = out->len;
+  g_autoptr(GError) error = NULL;
+  if (run_method(method, call, &error)) {
+    ps_write_struct_end(&call->writer);
+  } else if (error->domain == THRIFT_PROTOCOL_ERROR) {
+    g_prefix_error(&error, "cannot read the call to %s: ", method->name);
+    refuse(header, before.wire, THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR, error->message,
+           g_string_truncate(out, message_start));
+  } else {
+    call->writer = before;
+    g_string_truncate(out, result_start);
+    dispatcher->write_failure(call, error);
+    ps_write_struct_end(&call->writer);
   }
-  PsCall call = {dispatcher->context, codec, {.out = out, .wire = message[0]}};
+}
+
+void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, guint8 *message, gsize length,
+                 GString *out) {
+  PsMessageHeader header;
+  PsWireReader reader = ps_read_message(message, length, dispatcher->budget, &header);
   const PsMethod *method = find_method(dispatcher, header.method);
-  if (method == NULL) {
+  if (reader.fault != NULL || header.type != T_CALL) {
+    refuse(&header, reader.wire, THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR,
+           "the message is not a call", out);
+  } else if (method == NULL) {
     g_autofree char *reason =
         g_strdup_printf("service %s has no method \"%s\"; check the port and the client's IDL",
                         dispatcher->service, header.method);
-    ps_write_application_exception(&call.writer, header.method, header.sequence,
-                                   THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD, reason);
-    return;
+    refuse(&header, reader.wire, THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD, reason, out);
+  } else {
+    PsCall call = {dispatcher->context, codec, reader, {.out = out, .wire = reader.wire}};
+    answer(dispatcher, method, &header, &call);
   }
-  g_autoptr(GError) error = NULL;
-  ps_autounref gpointer arguments = ps_codec_read_body(codec, method->arguments_type(), &error);
-  if (arguments == NULL) {
-    g_prefix_error(&error, "cannot read the call to %s: ", method->name);
-    ps_dispatch_refusal(codec, message, length, error->message, out);
-    return;
-  }
-  run_method(dispatcher, method, arguments, header.sequence, &call);
 }
 
-void ps_dispatch_refusal(PsCodec *codec, const guint8 *message, gsize length, const char *reason,
-                         GString *out) {
+void ps_dispatch_refusal(guint8 *message, gsize length, const char *reason, GString *out) {
   PsMessageHeader header;
-  if (!ps_codec_read_header(codec, message, length, &header, NULL))
-    header = (PsMessageHeader){.method = ""};
-  PsWriter writer = {.out = out, .wire = message[0]};
-  ps_write_application_exception(&writer, header.method, header.sequence,
-                                 THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR, reason);
+  PsWireReader reader = ps_read_message(message, length, PS_WIRE_UNLIMITED, &header);
+  refuse(&header, reader.wire, THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR, reason, out);
 }
 
 void ps_call_write_struct(PsCall *call, gint16 id, gpointer object) {

@@ -8,14 +8,16 @@ enum { PS_RESULT_FIELD = 0 }; /* of a method's result struct; its exceptions fol
 typedef struct {
   gpointer context; /* the dispatcher's */
   PsCodec *codec;
-  PsWriter writer; /* inside the result struct */
+  PsWireReader reader; /* at the arguments, if the method reads them itself */
+  PsWriter writer;     /* inside the result struct */
 } PsCall;
 
 typedef struct {
   const char *name;
+  /* NULL if @run reads the call's arguments itself, and passes ps_read_end() before it acts. */
   GType (*arguments_type)(void);
-  /* Writes the result's field, unless the method is void. It may take things out of @arguments.
-   * What it wrote before failing is discarded. */
+  /* Writes the result's field, unless the method is void. What it wrote before failing is
+   * discarded. */
   gboolean (*run)(PsCall *call, gpointer arguments, GError **error);
 } PsMethod;
 
@@ -25,17 +27,17 @@ typedef struct {
   /* Writes the declared exception that stands for a method's @error. */
   void (*write_failure)(PsCall *call, const GError *error);
   gpointer context;
+  PsWireBudget budget; /* for each call */
 } PsDispatcher;
 
 /* Appends the reply to @out. @message has passed the walker; if it still cannot be decoded, or
- * names no method, the reply is an application exception. */
-void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, const guint8 *message,
-                 gsize length, GString *out);
+ * names no method, the reply is an application exception. Both of these overwrite @message. */
+void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, guint8 *message, gsize length,
+                 GString *out);
 
 /* Appends an application exception for a message that will not be read, of which @length bytes, at
  * least one, have arrived. */
-void ps_dispatch_refusal(PsCodec *codec, const guint8 *message, gsize length, const char *reason,
-                         GString *out);
+void ps_dispatch_refusal(guint8 *message, gsize length, const char *reason, GString *out);
 
 /* Writes the generated struct @object (transfer full) as field @id of the result. */
 void ps_call_write_struct(PsCall *call, gint16 id, gpointer object);

@@ -61,7 +61,7 @@ static gboolean spend(guint *budget, guint32 amount, const char *complaint, GErr
 static gboolean enter(ThriftProtocol *protocol, guint32 n_items, GError **error) {
   PsTransport *transport = transport_of(protocol);
   return spend(&transport->depth_left, 1, "it is nested too deeply", error) &&
-         spend(&transport->n_items_left, n_items, "its lists have too many items", error);
+         spend(&transport->left.n_list_items, n_items, "its lists have too many items", error);
 }
 
 static gint32 read_container_end(ThriftProtocol *protocol, G_GNUC_UNUSED GError **error) {
@@ -72,7 +72,7 @@ static gint32 read_container_end(ThriftProtocol *protocol, G_GNUC_UNUSED GError 
 static gint32 read_struct_begin(ThriftProtocol *protocol, char **name, GError **error) {
   *name = NULL;
   if (!enter(protocol, 0, error) ||
-      !spend(&transport_of(protocol)->n_structs_left, 1, "it has too many structs", error))
+      !spend(&transport_of(protocol)->left.n_structs, 1, "it has too many structs", error))
     return -1;
   return stock(protocol)->read_struct_begin(protocol, name, error);
 }

@@ -4,14 +4,15 @@
 #pragma once
 #include <thrift/c_glib/transport/thrift_transport.h>
 
-#include "thrift/runtime/ps-wire.h"
+#include "thrift/runtime/ps-wire-reader.h"
 
 typedef struct {
   ThriftTransport parent;
   PsCursor input;
   GString *output; /* borrowed */
   /* What the protocols of ps-protocols.h may still read of this message. */
-  guint depth_left, n_items_left, n_structs_left;
+  guint depth_left;
+  PsWireBudget left;
 } PsTransport;
 
 PsTransport *ps_transport_new(void);

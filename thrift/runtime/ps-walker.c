@@ -10,96 +10,26 @@ typedef struct {
   guint64 n_promised; /* values in the container opened; each takes a byte at least */
 } Step;
 
-static guint8 type_from_compact(guint8 nibble) {
-  static const guint8 types[16] = {
-      [PS_COMPACT_TRUE] = T_BOOL,     [PS_COMPACT_FALSE] = T_BOOL,
-      [PS_COMPACT_BYTE] = T_BYTE,     [PS_COMPACT_I16] = T_I16,
-      [PS_COMPACT_I32] = T_I32,       [PS_COMPACT_I64] = T_I64,
-      [PS_COMPACT_DOUBLE] = T_DOUBLE, [PS_COMPACT_STRING] = T_STRING,
-      [PS_COMPACT_LIST] = T_LIST,     [PS_COMPACT_SET] = T_SET,
-      [PS_COMPACT_MAP] = T_MAP,       [PS_COMPACT_STRUCT] = T_STRUCT,
-  };
-  return types[nibble & 0x0F];
-}
-
 static void open_struct(Step *step) {
   step->effect = OPENS;
   step->opened.is_struct = TRUE;
 }
 
-static void open_container(Step *step, guint64 n_values, guint8 even_type, guint8 odd_type) {
+static void open_container(Step *step, guint8 type) {
+  PsWireContainer container = ps_cursor_container(&step->cursor, step->wire, type);
   step->effect = OPENS;
-  step->opened = (PsWalkerLevel){.n_left = (guint32)n_values, .types = {even_type, odd_type}};
-  step->n_promised = n_values;
-}
-
-static void open_list(Step *step) {
-  guint8 type = ps_cursor_byte(&step->cursor);
-  guint32 size = type >> 4;
-  if (step->wire == PS_WIRE_BINARY || size == PS_COMPACT_LONG_LIST)
-    size = ps_cursor_size(&step->cursor, step->wire);
-  if (step->wire == PS_WIRE_COMPACT) type = type_from_compact(type);
-  open_container(step, size, type, type);
-}
-
-static void open_map(Step *step) {
-  if (step->wire == PS_WIRE_BINARY) {
-    guint8 key = ps_cursor_byte(&step->cursor);
-    guint8 value = ps_cursor_byte(&step->cursor);
-    open_container(step, 2 * (guint64)ps_cursor_size(&step->cursor, step->wire), key, value);
-    return;
-  }
-  guint64 size = ps_cursor_size(&step->cursor, step->wire);
-  guint8 types = size > 0 ? ps_cursor_byte(&step->cursor) : 0;
-  open_container(step, 2 * size, type_from_compact(types >> 4), type_from_compact(types));
-}
-
-static void skip_integer(Step *step, guint n_bytes) {
-  if (step->wire == PS_WIRE_COMPACT)
-    ps_cursor_varint(&step->cursor);
-  else
-    step->cursor.offset += n_bytes;
-}
-
-static void skip_string(Step *step) {
-  guint32 size = ps_cursor_size(&step->cursor, step->wire);
-  step->cursor.offset += size;
+  step->opened = (PsWalkerLevel){.n_left = (guint32)container.n_values,
+                                 .types = {container.types[0], container.types[1]}};
+  step->n_promised = container.n_values;
 }
 
 static void step_value(Step *step, guint8 type) {
-  switch (type) {
-    case T_BOOL:
-    case T_BYTE:
-      step->cursor.offset += 1;
-      break;
-    case T_DOUBLE:
-      step->cursor.offset += sizeof(double);
-      break;
-    case T_I16:
-      skip_integer(step, sizeof(gint16));
-      break;
-    case T_I32:
-      skip_integer(step, sizeof(gint32));
-      break;
-    case T_I64:
-      skip_integer(step, sizeof(gint64));
-      break;
-    case T_STRING:
-      skip_string(step);
-      break;
-    case T_STRUCT:
-      open_struct(step);
-      break;
-    case T_LIST:
-    case T_SET:
-      open_list(step);
-      break;
-    case T_MAP:
-      open_map(step);
-      break;
-    default:
-      step->effect = MALFORMED;
-  }
+  if (type == T_STRUCT)
+    open_struct(step);
+  else if (type == T_LIST || type == T_SET || type == T_MAP)
+    open_container(step, type);
+  else if (!ps_cursor_skip_scalar(&step->cursor, step->wire, type))
+    step->effect = MALFORMED;
 }
 
 static void step_field(Step *step) {
@@ -107,11 +37,11 @@ static void step_field(Step *step) {
   if (tag == T_STOP) {
     step->effect = CLOSES;
   } else if (step->wire == PS_WIRE_BINARY) {
-    skip_integer(step, sizeof(gint16));
+    step_value(step, T_I16);
     step_value(step, tag);
   } else {
-    if (tag >> 4 == 0) skip_integer(step, sizeof(gint16)); /* the id, in place of a delta */
-    if (type_from_compact(tag) != T_BOOL) step_value(step, type_from_compact(tag));
+    if (tag >> 4 == 0) step_value(step, T_I16); /* the id, in place of a delta */
+    if (ps_type_from_compact(tag) != T_BOOL) step_value(step, ps_type_from_compact(tag));
   }
 }
 
@@ -123,9 +53,9 @@ static void step_header(Step *step) {
     return;
   }
   /* The method's name and the sequence number come in opposite orders. */
-  skip_integer(step, sizeof(gint16));
-  skip_string(step);
-  if (step->wire == PS_WIRE_BINARY) skip_integer(step, sizeof(gint32));
+  step_value(step, T_I16);
+  step_value(step, T_STRING);
+  if (step->wire == PS_WIRE_BINARY) step_value(step, T_I32);
   open_struct(step);
 }
 

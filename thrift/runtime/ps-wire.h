@@ -1,6 +1,7 @@
 /* What the readers and the writer of Thrift's two protocols share. Threads: plain data. */
 #pragma once
 #include <glib.h>
+#include <string.h>
 #include <thrift/c_glib/protocol/thrift_protocol.h>
 
 /* A protocol's number is the first byte of its messages. */
@@ -28,6 +29,9 @@ enum {
   PS_COMPACT_LONG_LIST = 15, /* in place of a size: the size follows */
 };
 
+/* Returns: the ThriftType in the low half of @byte; T_STOP if there is no such type. */
+guint8 ps_type_from_compact(guint8 byte);
+
 static inline gboolean ps_wire_is_known(guint8 first_byte) {
   return first_byte == PS_WIRE_BINARY || first_byte == PS_WIRE_COMPACT;
 }
@@ -50,8 +54,10 @@ static inline guint8 ps_cursor_byte(PsCursor *cursor) {
 
 static inline guint32 ps_cursor_big_endian(PsCursor *cursor) {
   guint32 number = 0;
-  for (int i = 0; i < 4; i++) number = number << 8 | ps_cursor_byte(cursor);
-  return number;
+  if (cursor->offset + sizeof number <= cursor->length)
+    memcpy(&number, cursor->bytes + cursor->offset, sizeof number);
+  cursor->offset += sizeof number;
+  return GUINT32_FROM_BE(number);
 }
 
 /* Stops after ten bytes, the most that 64 bits take. */
@@ -71,3 +77,28 @@ static inline guint32 ps_cursor_size(PsCursor *cursor, PsWire wire) {
   guint64 size = ps_cursor_varint(cursor);
   return (guint32)MIN(size, G_MAXUINT32);
 }
+
+/* Returns FALSE, and stays where it is, if @type is not that of a number, a boolean or a string. */
+static inline gboolean ps_cursor_skip_scalar(PsCursor *cursor, PsWire wire, guint8 type) {
+  static const guint8 widths[] = {
+      [T_BOOL] = 1, [T_BYTE] = 1, [T_DOUBLE] = 8, [T_I16] = 2, [T_I32] = 4, [T_I64] = 8};
+  guint32 n_bytes = 0;
+  if (type == T_STRING)
+    n_bytes = ps_cursor_size(cursor, wire);
+  else if (type >= G_N_ELEMENTS(widths) || widths[type] == 0)
+    return FALSE;
+  else if (wire == PS_WIRE_COMPACT && type >= T_I16)
+    ps_cursor_varint(cursor);
+  else
+    n_bytes = widths[type];
+  cursor->offset += n_bytes;
+  return TRUE;
+}
+
+typedef struct {
+  guint64 n_values; /* a map's entry is two */
+  guint8 types[2];  /* ThriftType of the values, in turn */
+} PsWireContainer;
+
+/* Reads the opening of a list, a set or a map, as @type says. */
+PsWireContainer ps_cursor_container(PsCursor *cursor, PsWire wire, guint8 type);
