@@ -70,7 +70,8 @@ def main() -> None:
         text = f"{getattr(sections, name)()}\n{conditions(options)}"
         print(f"## {name}\n\n{text}", flush=True)
         if options.docs:
-            report.fill_in(DOCS / "benchmarks.md", name, text)
+            image = "![Median query times](benchmarks.svg)\n\n" if name == "warm" else ""
+            report.fill_in(DOCS / "benchmarks.md", name, image + text)
         if name == "warm" and sections.chart:
             path = (DOCS if options.docs else options.build) / "benchmarks.svg"
             path.write_text(sections.chart)
