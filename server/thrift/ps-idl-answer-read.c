@@ -30,7 +30,19 @@ static List locate_list(PsWireReader *reader, const PsWireField *field) {
   guint n_items = ps_read_list_field(reader, field, type);
   List list = {*reader, n_items};
   ps_read_skip_items(reader, type, n_items);
+  list.reader.cursor.length = reader->cursor.offset;
+  if (reader->fault != NULL) list.n_left = 0;
   return list;
+}
+
+/* Gives @rows a copy of the whole list, and reads on in that, so no text needs a copy of its own.
+ */
+static void move_into(List *list, PsRows *rows) {
+  PsCursor *cursor = &list->reader.cursor;
+  gsize n_bytes = cursor->length - cursor->offset;
+  const char *start = (const char *)cursor->bytes + cursor->offset;
+  *cursor = (PsCursor){(guint8 *)g_string_chunk_insert_len(rows->texts, start, (gssize)n_bytes),
+                       n_bytes, 0};
 }
 
 static Column locate_column(PsWireReader *reader, PsRows *rows) {
@@ -56,6 +68,8 @@ static Column locate_column(PsWireReader *reader, PsRows *rows) {
   if (column.kind < PS_TEXT || column.kind > PS_TIMESTAMP ||
       (column.field != COLUMN_TEXTS && column.field != ps_column_field(column.kind)))
     ps_read_reject(reader);
+  if (column.field == COLUMN_TEXTS && column.kind != PS_DECIMAL && column.values.n_left > 0)
+    move_into(&column.values, rows);
   ps_rows_add_column(rows, name, column.kind);
   find_next_null(&column);
   return column;
@@ -82,33 +96,35 @@ static gboolean read_value(Column *column, PsValue *value) {
   return TRUE;
 }
 
-static gboolean add_list(Column *column, gboolean is_null, PsRows *rows) {
-  if (!take_item(&column->lengths)) return FALSE;
+static gboolean read_list(Column *column, PsRows *rows, PsValue *cell) {
   guint n_items = (guint)ps_read_i32(&column->lengths.reader);
   if (n_items > column->values.n_left) return FALSE;
-  g_autofree PsValue *items = g_new(PsValue, n_items);
+  PsValue *items = g_new(PsValue, n_items);
+  g_ptr_array_add(rows->lists, items);
+  *cell = (PsValue){.type = {PS_LIST, 0}, .items = items, .n_items = n_items};
   for (guint i = 0; i < n_items; i++)
     if (!read_value(column, &items[i])) return FALSE;
-  PsType type = {is_null ? PS_NULL : PS_LIST, 0};
-  ps_rows_add_cell(rows, &(PsValue){.type = type, .items = items, .n_items = n_items});
   return TRUE;
 }
 
-static gboolean add_cell(Column *column, gint32 row, PsRows *rows) {
-  gboolean is_null = row == column->next_null;
-  if (is_null) find_next_null(column);
-  if (column->has_lists) return add_list(column, is_null, rows);
-  PsValue cell = {.type = {PS_NULL, 0}};
-  if (!(is_null ? take_item(&column->values) : read_value(column, &cell))) return FALSE;
-  if (is_null) ps_read_skip_items(&column->values.reader, ps_column_item_type(column->field), 1);
-  ps_rows_add_cell(rows, &cell);
-  return TRUE;
+static gboolean read_cell(Column *column, gint32 row, PsRows *rows, PsValue *cell) {
+  if (row != column->next_null)
+    return column->has_lists ? read_list(column, rows, cell) : read_value(column, cell);
+  find_next_null(column);
+  *cell = (PsValue){.type = {PS_NULL, 0}};
+  if (column->has_lists) return ps_read_i32(&column->lengths.reader) == 0;
+  ps_read_skip_items(&column->values.reader, ps_column_item_type(column->field), 1);
+  return take_item(&column->values);
 }
 
-static gboolean add_cells(GArray *columns, gint32 n_rows, PsRows *rows) {
+static gboolean read_cells(Column *columns, guint n_columns, gint32 n_rows, PsRows *rows) {
+  for (guint i = 0; i < n_columns; i++)
+    if ((columns[i].has_lists ? columns[i].lengths : columns[i].values).n_left != (guint)n_rows)
+      return FALSE;
+  PsValue *cell = (PsValue *)g_array_set_size(rows->cells, n_rows * n_columns)->data;
   for (gint32 row = 0; row < n_rows; row++)
-    for (guint i = 0; i < columns->len; i++)
-      if (!add_cell(&g_array_index(columns, Column, i), row, rows)) return FALSE;
+    for (guint i = 0; i < n_columns; i++)
+      if (!read_cell(&columns[i], row, rows, cell++)) return FALSE;
   return TRUE;
 }
 
@@ -130,7 +146,8 @@ static PsRows *read_rows(PsWireReader *reader) {
       ps_read_skip_field(reader, &field);
     }
   }
-  if (reader->fault == NULL && columns->len > 0 && !add_cells(columns, n_rows, rows))
+  if (reader->fault == NULL && columns->len > 0 &&
+      !read_cells((Column *)columns->data, columns->len, n_rows, rows))
     ps_read_reject(reader);
   return rows;
 }

@@ -194,7 +194,10 @@ static void skip(PsWireReader *reader, guint8 type, guint depth) {
 }
 
 void ps_read_skip_items(PsWireReader *reader, ThriftType type, guint n_items) {
-  for (guint i = 0; i < n_items; i++) skip(reader, (guint8)type, 0);
+  PsCursor cursor = reader->cursor; /* a copy stays in registers */
+  for (guint i = 0; i < n_items; i++) ps_cursor_skip_scalar(&cursor, reader->wire, (guint8)type);
+  reader->cursor = cursor;
+  has_bytes(reader, 0);
 }
 
 void ps_read_skip_field(PsWireReader *reader, const PsWireField *field) {

@@ -58,6 +58,7 @@ gint32 ps_read_i32(PsWireReader *reader);
 gint64 ps_read_i64(PsWireReader *reader);
 double ps_read_double(PsWireReader *reader);
 const char *ps_read_string(PsWireReader *reader);
+/* @type is not that of a struct or a container. */
 void ps_read_skip_items(PsWireReader *reader, ThriftType type, guint n_items);
 
 /* The value of @field. One of another type is a fault: to skip it could drop a query's filter. */
