@@ -110,6 +110,9 @@ static inline void plain_select(const guint64 *mask, gsize n_words, const void *
 
 SPECIALISED void plain_gather_of(const guint32 *positions, gsize n, const void *codes,
                                  guint32 *restrict out, guint width) {
+  /* Prefetches do not wait, so more lines are on their way at once than loads could ask for. */
+  for (gsize i = 0; i < n; i++)
+    __builtin_prefetch((const guint8 *)codes + (gsize)positions[i] * width);
   for (gsize i = 0; i < n; i++) out[i] = (guint32)ps_code_at(codes, width, positions[i]);
 }
 

@@ -33,6 +33,7 @@ void ps_plan_free(PsPlan *plan) {
   g_array_unref(plan->groupings);
   g_array_unref(plan->passes);
   g_ptr_array_unref(plan->inputs);
+  g_hash_table_unref(plan->input_numbers);
   if (plan->records != NULL) grouping_clear(plan->records);
   g_free(plan->records);
   g_clear_pointer(&plan->record_columns, g_ptr_array_unref);
@@ -67,8 +68,10 @@ static gboolean check_request(const PsRequest *request, const PsRequest *selecte
 }
 
 static guint add_input(PsPlan *plan, const PsColumn *column) {
-  guint index;
-  if (g_ptr_array_find(plan->inputs, column, &index)) return index;
+  gpointer known;
+  if (g_hash_table_lookup_extended(plan->input_numbers, column, NULL, &known))
+    return GPOINTER_TO_UINT(known);
+  g_hash_table_insert(plan->input_numbers, (gpointer)column, GUINT_TO_POINTER(plan->inputs->len));
   g_ptr_array_add(plan->inputs, (gpointer)column);
   return plan->inputs->len - 1;
 }
@@ -201,7 +204,8 @@ static gboolean is_filtered(const PsPlan *plan, const PsColumn *column) {
 static gboolean add_facet(PsPlan *plan, const char *text, gint64 limit, GError **error) {
   PsKey key;
   if (!ps_key_parse(text, plan->schema, &key, error)) return FALSE;
-  for (guint i = 1, index; i < plan->groupings->len; i++) {
+  gboolean may_repeat = g_hash_table_contains(plan->input_numbers, key.column);
+  for (guint i = 1, index; may_repeat && i < plan->groupings->len; i++) {
     if (!find_key(ps_plan_grouping(plan, i), &key, &index)) continue;
     ps_key_clear(&key);
     return TRUE;
@@ -330,6 +334,7 @@ PsPlan *ps_plan_new(const PsRequest *request, const PsRequest *selected, const P
       .groupings = array_new(sizeof(PsGrouping), grouping_clear),
       .passes = array_new(sizeof(PsPass), pass_clear),
       .inputs = g_ptr_array_new(),
+      .input_numbers = g_hash_table_new(NULL, NULL),
   };
   gboolean is_planned = check_request(request, selected, error) &&
                         (selected == NULL || add_conditions(plan, selected->conditions, error)) &&

@@ -63,6 +63,7 @@ typedef struct {
   /* Both NULL unless records are wanted. The keys are those that sort them. */
   PsGrouping *records;
   GPtrArray *record_columns;
+  GHashTable *input_numbers; /* private */
 } PsPlan;
 
 /* @selected (nullable) holds the conditions of @request's selector. */

@@ -5,6 +5,7 @@ enum {
   STEP_WORDS = 32,
   /* With fewer matches than one record in this many, visiting each beats sweeping all. */
   DENSE_SHARE = 12,
+  SEEK_COST = 16, /* in values passed over */
   BLOCK_WORDS = PS_BLOCK_RECORDS / 64,
 };
 
@@ -67,12 +68,13 @@ static guint32 cut_from_mask(PsBatch *batch) {
     batch->n_matches += batch->worker->run->kernels->count(matches->mask + batch->cursor, step);
     batch->cursor += step;
   }
-  batch->mask = matches->mask + from;
+  batch->mask = batch->bits = matches->mask + from;
   batch->first = word % BLOCK_WORDS * 64;
   batch->n_words = batch->cursor - from;
   batch->positions =
       ps_arena_new(batch->worker->arena, guint32, batch->n_matches + PS_KERNEL_SLACK);
-  batch->has_positions = FALSE;
+  batch->ranks = ps_arena_new(batch->worker->arena, guint32, batch->n_words);
+  batch->has_positions = batch->has_ranks = FALSE;
   if (batch->n_matches * DENSE_SHARE < batch->n_words * 64) {
     ps_batch_positions(batch);
     batch->mask = NULL;
@@ -128,26 +130,62 @@ guint32 *ps_batch_codes(PsBatch *batch, const PsInput *input) {
   return codes;
 }
 
-/* These two leave each code in its value's ordinal. */
+/* The next four leave each code in its value's ordinal. The first two add to @cells the list's
+ * codes
+ * [@at, @end) that belong to matches. */
 
-static PsCells cells_of_list(PsBatch *batch, const PsInput *input) {
-  const PsBlock *block = input->block;
-  const guint32 *wanted = ps_batch_positions(batch), *listed = block->positions;
-  guint32 at = ps_positions_seek(listed, 0, block->n_codes, wanted[0]);
-  guint32 end = ps_positions_seek(listed, at, block->n_codes, wanted[batch->n_matches - 1] + 1);
-  PsCells cells = {ps_arena_new(batch->worker->arena, PsDatum, end - at), 0,
-                   ps_arena_new(batch->worker->arena, guint32, end - at)};
-  /* Each side gallops to the other, so the cost follows the shorter. */
+static void pick_by_seeking(PsBatch *batch, const PsInput *input, guint32 at, guint32 end,
+                            PsCells *cells) {
+  const guint32 *wanted = ps_batch_positions(batch), *listed = input->block->positions;
   for (guint32 match = 0; at < end;) {
     match = ps_positions_seek(wanted, match, batch->n_matches, listed[at]);
+    if (match == batch->n_matches) return;
     if (wanted[match] != listed[at]) {
       at = ps_positions_seek(listed, at, end, wanted[match]);
       continue;
     }
-    cells.owners[cells.n_values] = match;
-    cells.values[cells.n_values++].ordinal =
-        (gint64)ps_code_at(block->codes, input->column.coding.width, at++);
+    cells->owners[cells->n_values] = match;
+    cells->values[cells->n_values++].ordinal =
+        (gint64)ps_code_at(input->block->codes, input->column.coding.width, at++);
   }
+}
+
+static void pick_by_mask(PsBatch *batch, const PsInput *input, guint32 at, guint32 end,
+                         PsCells *cells) {
+  const guint64 *bits = batch->bits;
+  for (guint32 i = 0, rank = 0; !batch->has_ranks && i < batch->n_words;
+       rank += (guint32)ps_bits_count_word(bits[i++]))
+    batch->ranks[i] = rank;
+  batch->has_ranks = TRUE;
+
+  const guint32 *listed = input->block->positions;
+  guint32 *picked = cells->owners, first = batch->first, n_picked = 0;
+  for (; at < end; at++) {
+    picked[n_picked] = at;
+    n_picked += (guint32)ps_bits_get(bits, listed[at] - first);
+  }
+  for (guint32 i = 0; i < n_picked; i++) {
+    guint32 bit = listed[picked[i]] - first;
+    cells->values[i].ordinal =
+        (gint64)ps_code_at(input->block->codes, input->column.coding.width, picked[i]);
+    cells->owners[i] = batch->ranks[bit / 64] +
+                       (guint32)ps_bits_count_word(bits[bit / 64] & ~(G_MAXUINT64 << bit % 64));
+  }
+  cells->n_values = n_picked;
+}
+
+static PsCells cells_of_list(PsBatch *batch, const PsInput *input) {
+  const PsBlock *block = input->block;
+  gboolean has_bits = batch->bits != NULL;
+  guint32 first = has_bits ? batch->first : batch->positions[0];
+  guint32 after =
+      has_bits ? first + batch->n_words * 64 : batch->positions[batch->n_matches - 1] + 1;
+  guint32 at = ps_positions_seek(block->positions, 0, block->n_codes, first);
+  guint32 end = ps_positions_seek(block->positions, at, block->n_codes, after);
+  PsCells cells = {ps_arena_new(batch->worker->arena, PsDatum, end - at), 0,
+                   ps_arena_new(batch->worker->arena, guint32, end - at)};
+  (has_bits && end - at <= batch->n_matches * SEEK_COST ? pick_by_mask : pick_by_seeking)(
+      batch, input, at, end, &cells);
   return cells;
 }
 

@@ -33,6 +33,9 @@ typedef struct {
   PsInput *read;
   guint32 *positions;
   gboolean has_positions;
+  const guint64 *bits; /* the mask, dense or not */
+  guint32 *ranks;      /* the matches before each of its words */
+  gboolean has_ranks;
   guint32 cursor, *all_offsets;
 } PsBatch;
 

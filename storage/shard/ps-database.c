@@ -5,7 +5,8 @@
 
 enum {
   MAX_FAMILIES = 4,
-  BLOCK_BYTES = 8 * 1024,
+  BLOCK_BYTES = 4 * 1024,
+  BLOCK_SLACK_PERCENT = 99, /* so that a small row does not share a block with a large one */
   ZSTD_LEVEL = 1,
   ZSTD_WINDOW_BITS = -14, /* RocksDB's default, which it passes only to zlib */
   WARN_LOG_LEVEL = 2,
@@ -33,7 +34,7 @@ static gboolean check(char *message, const char *verb, const char *path, GError 
   return FALSE;
 }
 
-static rocksdb_options_t *options_new(void) {
+static gpointer make_common_options(G_GNUC_UNUSED gpointer unused) {
   rocksdb_options_t *options = rocksdb_options_create();
   rocksdb_options_set_compression(options, rocksdb_zstd_compression);
   rocksdb_options_set_compression_options(options, ZSTD_WINDOW_BITS, ZSTD_LEVEL, 0, 0);
@@ -48,9 +49,17 @@ static rocksdb_options_t *options_new(void) {
   rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
   rocksdb_block_based_options_set_no_block_cache(table, 1);
   rocksdb_block_based_options_set_block_size(table, BLOCK_BYTES);
+  rocksdb_block_based_options_set_block_size_deviation(table, BLOCK_SLACK_PERCENT);
   rocksdb_options_set_block_based_table_factory(options, table);
   rocksdb_block_based_options_destroy(table);
   return options;
+}
+
+/* Returns: (transfer full). All share one table factory, because it learns how much of a file's end
+ * to read ahead, and a new one starts by reading 512 KiB. */
+static rocksdb_options_t *options_new(void) {
+  static GOnce once = G_ONCE_INIT;
+  return rocksdb_options_create_copy(g_once(&once, make_common_options, NULL));
 }
 
 PsDatabase *ps_database_open(const char *path, const PsDatabaseOptions *options, GError **error) {
