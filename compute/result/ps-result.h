@@ -8,8 +8,8 @@ typedef struct {
   GArray *kinds;       /* PsKind of each column; of its items, if it is multi-valued */
   GArray *cells;       /* PsValue, row after row */
   guint64 n_total;     /* rows before the limit and offset */
-  GStringChunk *texts; /* private */
-  GPtrArray *lists;    /* private */
+  GStringChunk *texts; /* what the names and cells point to, */
+  GPtrArray *lists;    /* and their arrays of items */
 } PsRows;
 
 PsRows *ps_rows_new(void);

@@ -128,10 +128,11 @@ static gboolean advance(const Spread *keys, guint n_keys, guint32 match, guint32
   return FALSE;
 }
 
-static guint32 find_group(PsGroups *groups, const Spread *keys, guint32 match, const guint32 *at) {
+static guint32 find_group(PsGroups *groups, const Spread *keys, guint n_keys, guint32 match,
+                          const guint32 *at) {
   gint64 values[PS_MAX_KEYS];
   guint64 missing = 0;
-  for (guint k = 0; k < groups->n_keys; k++) {
+  for (guint k = 0; k < n_keys; k++) {
     gboolean is_missing = at[k] == start_of(&keys[k], match + 1);
     missing |= (guint64)is_missing << k;
     values[k] = is_missing ? 0 : keys[k].values[at[k]].ordinal;
@@ -147,7 +148,7 @@ static void add_by_combinations(const Delivery *delivery, const Spread *keys) {
   for (guint32 match = 0; match < delivery->batch->n_matches; match++) {
     for (guint k = 0; k < n_keys; k++) at[k] = start_of(&keys[k], match);
     do {
-      groups[members.n_members] = find_group(delivery->groups, keys, match, at);
+      groups[members.n_members] = find_group(delivery->groups, keys, n_keys, match, at);
       matches[members.n_members++] = match;
       if (members.n_members < CHUNK) continue;
       deliver(delivery, &members);

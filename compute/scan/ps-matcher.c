@@ -106,7 +106,7 @@ static const PsMatcher *with_pairs(PsWorker *worker, const PsSegmentColumn *colu
 static const PsMatcher *with_code_range(PsWorker *worker, const PsSegmentColumn *column,
                                         const PsDatum *dictionary, guint64 low, guint64 high) {
   if (low == 0 && high == column->coding.max_code) return with_any_value(worker, column);
-  if (has_pairs(column) && high - low < FEW_PAIRS)
+  if (dictionary != NULL && has_pairs(column) && high - low < FEW_PAIRS)
     return with_pairs(worker, column, dictionary + low, (guint)(high - low + 1));
   PsMatcher *matcher = code_test_new(worker, PS_MATCH_CODE_RANGE, column);
   matcher->low = low;

@@ -94,6 +94,8 @@ static PsRows *finish_groups(const PsGroups *groups, GError **error) {
   const PsGrouping *grouping = groups->grouping;
   guint stride = MAX(grouping->order->len - groups->n_keys, 1);
   g_autofree PsValue *values = g_new(PsValue, (gsize)groups->n_groups * stride);
+  ps_budget_charge(&groups->run->budget,
+                   (gssize)((gsize)groups->n_groups * stride * sizeof *values));
   Ranking ranking = {groups, values, stride};
   g_auto(PsTop) top = {0};
   ps_top_init(&top, grouping->limit + grouping->offset, compare_groups, &ranking, NULL);

@@ -29,4 +29,4 @@ void ps_coordinator_cancel_queries(PsService *coordinator);
 /* Returns: (transfer full): a folder for load @serial's temporary files, on the shards' file
  * system. It is removed when the ticket ends, even after a crash. NULL if the ticket is not open.
  */
-char *ps_coordinator_staging_folder(PsService *coordinator, guint64 serial, GError **error);
+char *ps_coordinator_staging_folder(PsService *service, guint64 serial, GError **error);
