@@ -5,6 +5,7 @@ Each is imported only when it is opened, in a process of its own; see measure.is
 
 import json
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from decimal import Decimal
@@ -227,10 +228,14 @@ class ClickHouse(Peer):
         self.run(
             f"CREATE TABLE bench.t (trade_id UInt32, day Date, {''.join(map(column, ATTRIBUTES))}"
             "buyer_id UInt32, quantity UInt8, price Decimal32(2), amount Decimal32(2)) "
-            "ENGINE = MergeTree ORDER BY (day, category) SETTINGS old_parts_lifetime = 0"
+            "ENGINE = MergeTree ORDER BY (day, category) SETTINGS old_parts_lifetime = 0, "
+            "cleanup_delay_period = 1, max_cleanup_delay_period = 1"
         )
         self.run(f"INSERT INTO bench.t FROM INFILE {str(csv)!r} FORMAT CSVWithNames")
         self.run("OPTIMIZE TABLE bench.t FINAL")
+        # Else a later process would open the merged-away parts, and delete them while it is timed.
+        while self.decode(self.run("SELECT name FROM system.parts WHERE NOT active")):
+            time.sleep(1)
 
     def sources(self, is_warm: bool) -> dict[str, Source]:
         settings = {"stored": ""}
