@@ -212,9 +212,14 @@ static gboolean add_partitions(PsVersion *version, GVariant *partitions, guint n
 
 PsVersion *ps_version_from_bytes(GBytes *manifest, guint n_shards, GError **error) {
   enum { SCHEMA_FIELD = 3 };
-  /* RocksDB has checked the bytes; untrusted access would be quadratic in long arrays. */
   g_autoptr(GVariant) all = g_variant_ref_sink(
-      g_variant_new_from_bytes(G_VARIANT_TYPE(MANIFEST_VARIANT), manifest, TRUE));
+      g_variant_new_from_bytes(G_VARIANT_TYPE(MANIFEST_VARIANT), manifest, FALSE));
+  /* This also marks it as trusted, without which access would be quadratic in long arrays. */
+  if (!g_variant_is_normal_form(all)) {
+    ps_set_error(error, PS_ERROR_CORRUPT,
+                 "a manifest in the catalog is damaged; restore it from a backup");
+    return NULL;
+  }
   g_autoptr(GVariant) stored_schema = g_variant_get_child_value(all, SCHEMA_FIELD);
   g_autoptr(PsSchema) schema = ps_schema_from_variant(stored_schema, error);
   if (schema == NULL) return NULL;

@@ -463,6 +463,13 @@ guint answer_count_matches(const Answer *answer) {
   return answer->n_matches;
 }
 
+guint answer_count_groups(const Answer *answer) {
+  guint n_groups = 0;
+  for (guint i = 0; i < answer->tables->len; i++)
+    n_groups += ((const Table *)answer->tables->pdata[i])->ranked->len;
+  return n_groups;
+}
+
 /* Checking a result. */
 
 static gboolean agrees(const PsValue *value, Expected expected) {

@@ -15,6 +15,8 @@ void answer_free(Answer *answer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answer, answer_free)
 
 guint answer_count_matches(const Answer *answer);
+/* Those of its facets included, and before any limit. */
+guint answer_count_groups(const Answer *answer);
 
 /* Returns: (transfer full): the first thing that is wrong with @result, or NULL. */
 char *answer_find_fault(const Answer *answer, const PsResult *result);

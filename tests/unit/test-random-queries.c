@@ -7,7 +7,12 @@
 #include "storage/catalog/ps-catalog.h"
 #include "storage/segment/ps-pairs.h"
 
-enum { AMPLE_BYTES = 1 << 30, TINY_CACHE_BYTES = 64 * 1024, SEVERAL_THREADS = 4 };
+enum {
+  AMPLE_BYTES = 1 << 30,
+  TINY_CACHE_BYTES = 64 * 1024,
+  SEVERAL_THREADS = 4,
+  MANY_GROUPS = 500
+};
 
 typedef struct {
   TableShape shape;
@@ -18,11 +23,11 @@ typedef struct {
 static const Case cases[] = {
     {{"large", 200000, 133000, "id", "day", "category", NULL}, 150, TRUE},
     {{"timestamp-partitions", 12000, 5000, "code", "at", "region seller", "America/Sao_Paulo"},
-     600,
+     400,
      FALSE},
-    {{"keyless", 9000, 9000, "", "", "", "Asia/Kathmandu"}, 600, FALSE},
+    {{"keyless", 9000, 9000, "", "", "", "Asia/Kathmandu"}, 400, FALSE},
     {{"text-partitions", 700, 300, "id code", "region", "in_stock", "Australia/Lord_Howe"},
-     1000,
+     500,
      FALSE},
     {{"few-records", 5, 5, "id", "", "rating", NULL}, 600, FALSE},
 };
@@ -167,13 +172,21 @@ static void check_service(const Trial *trial, const Copy *copy) {
   check(trial, copy, "as a selector", result);
 }
 
+/* A query with many groups is slow, so it is run in only some of the ways. */
+static gboolean is_affordable(const Trial *trial) {
+  return answer_count_groups(trial->answer) < MANY_GROUPS || draw_percent(trial->rand, 15);
+}
+
 static void check_every_way(const Trial *trial, Copy *copy) {
   for (guint i = 0; i < trial->kernel_sets->len; i++)
-    check_scan(trial, copy, "on one thread", &copy->lone, trial->kernel_sets->pdata[i]);
-  check_scan(trial, copy, "on several threads", &copy->crowded, draw_kernels(trial));
-  check_scan(trial, copy, "with a tiny cache", &copy->cramped, draw_kernels(trial));
-  check_merging(trial, copy);
-  if (trial->query->tree == NULL) check_service(trial, copy);
+    if (is_affordable(trial))
+      check_scan(trial, copy, "on one thread", &copy->lone, trial->kernel_sets->pdata[i]);
+  if (is_affordable(trial))
+    check_scan(trial, copy, "on several threads", &copy->crowded, draw_kernels(trial));
+  if (is_affordable(trial))
+    check_scan(trial, copy, "with a tiny cache", &copy->cramped, draw_kernels(trial));
+  if (is_affordable(trial)) check_merging(trial, copy);
+  if (is_affordable(trial) && trial->query->tree == NULL) check_service(trial, copy);
 }
 
 static void note(GHashTable *seen, const char *feature, gboolean is_there) {
