@@ -1,5 +1,7 @@
 #include "server/load/ps-buckets.h"
 
+#include <math.h>
+
 #include "server/load/ps-jobs.h"
 #include "storage/segment/ps-key.h"
 
@@ -7,6 +9,9 @@
 enum { RECORD_OVERHEAD_BYTES = 88, TEXT_OVERHEAD_BYTES = 40 };
 /* Hashing fills buckets a little unevenly, and one that overflows makes a second, tiny segment. */
 #define PLANNED_FILL 0.98
+/* Large partitions are cut into segments of about this many records, rather than of as many as fit,
+ * so that a load's memory is the same whatever its size. */
+enum { USUAL_SEGMENT_RECORDS = 1 << 18 };
 
 typedef struct {
   const PsLoadContext *context;
@@ -166,7 +171,8 @@ static void assign_buckets(PsBuckets *buckets, const GPtrArray *ranges, double r
       share_buckets(buckets, partition);
       filled += share;
     } else {
-      open_buckets(buckets, partition, (guint)(share / most) + 1);
+      guint n_usual = (guint)lround(share / USUAL_SEGMENT_RECORDS);
+      open_buckets(buckets, partition, MAX(n_usual, (guint)(share / most) + 1));
       filled = share;
     }
     for (guint k = partition->first_bucket; k < buckets->buckets->len; k++)

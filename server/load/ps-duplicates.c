@@ -55,7 +55,7 @@ static gboolean search_piece(gpointer context, const char *packed, gsize length,
   Search *search = context;
   g_autoptr(PsPiece) piece = ps_piece_unpack(packed, length, search->column_ids);
   guint n_columns = search->column_ids->len;
-  g_autofree const PsColumnValues **columns = g_new(const PsColumnValues *, n_columns);
+  g_autofree const PsColumnValues **columns = g_new0(const PsColumnValues *, n_columns);
   g_assert(n_columns > FIRST_OF_KEY);
   for (guint i = 0; i < n_columns; i++)
     columns[i] = ps_piece_find(piece, g_array_index(search->column_ids, guint32, i));

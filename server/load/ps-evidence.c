@@ -29,6 +29,11 @@ static PsRange range_of(const PsNumber *number) {
   return range;
 }
 
+static gboolean is_in_double_range(const PsNumber *number) {
+  double real = ps_number_to_double(number);
+  return isfinite(real) && (real != 0 || number->digits == 0);
+}
+
 /* Printing a double is slow, so it is spared where the answer is known or makes no difference. */
 static guint32 traits_of_many_digits(const PsNumber *number) {
   if (ps_number_outgrows_double(number))
@@ -41,7 +46,7 @@ static guint32 traits_of_many_digits(const PsNumber *number) {
 static guint32 traits_of_magnitude(const PsNumber *number, PsTally *tally) {
   guint32 traits = number->is_padded ? BIT(PADDED) : 0;
   if (number->has_exponent)
-    traits |= isfinite(ps_number_to_double(number)) ? BIT(EXPONENT) : BIT(BEYOND_DOUBLE);
+    traits |= is_in_double_range(number) ? BIT(EXPONENT) : BIT(BEYOND_DOUBLE);
   else if (number->digits >= SIXTEEN_DIGITS && tally->counts[PS_TRAIT_BEYOND_DOUBLE] == 0)
     traits |= traits_of_many_digits(number);
   if (number->currency == 0) return traits;

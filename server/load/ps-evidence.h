@@ -19,7 +19,7 @@ typedef enum {
   PS_TRAIT_EXPONENT,
   /* These two are not counted in full. */
   PS_TRAIT_MANY_DIGITS,   /* a double would round it */
-  PS_TRAIT_BEYOND_DOUBLE, /* a double would change even its whole part */
+  PS_TRAIT_BEYOND_DOUBLE, /* it is out of range, or a double would change even its whole part */
   PS_TRAIT_CURRENCY,
   PS_TRAIT_OTHER_CURRENCY, /* than the first */
 

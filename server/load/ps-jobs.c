@@ -14,12 +14,12 @@ struct PsJobRun {
 };
 
 static gboolean has_failed(PsJobRun *run) {
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
   return run->error != NULL;
 }
 
 static void record_failure(PsJobRun *run, guint index, const GError *error) {
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
   if (index >= run->failed_index) return;
   g_clear_error(&run->error);
   run->error = g_error_copy(error);
@@ -29,7 +29,7 @@ static void record_failure(PsJobRun *run, guint index, const GError *error) {
 
 gboolean ps_job_take_turn(PsJob *job, GError **error) {
   PsJobRun *run = job->run;
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
   while (run->turn != job->index && run->failed_index > job->index)
     g_cond_wait(&run->changed, &run->lock);
   return run->failed_index > job->index ||
@@ -38,7 +38,7 @@ gboolean ps_job_take_turn(PsJob *job, GError **error) {
 
 void ps_job_end_turn(PsJob *job) {
   if (job->has_ended_turn || !ps_job_take_turn(job, NULL)) return;
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->run->lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->run->lock);
   job->has_ended_turn = TRUE;
   job->run->turn++;
   g_cond_broadcast(&job->run->changed);
@@ -46,7 +46,7 @@ void ps_job_end_turn(PsJob *job) {
 
 static gboolean start_job(PsJobRun *run, PsJob *job) {
   const PsJobs *jobs = run->jobs;
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->start_lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->start_lock);
   if (has_failed(run) || !ps_monitor_check(jobs->monitor, NULL)) return FALSE;
   *job = (PsJob){.index = run->n_started, .run = run};
   if (jobs->produce != NULL) job->item = jobs->produce(jobs->context);

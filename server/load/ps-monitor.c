@@ -13,7 +13,7 @@ static void erase_locked(PsMonitor *monitor) {
 }
 
 void ps_monitor_erase(PsMonitor *monitor) {
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
   erase_locked(monitor);
 }
 
@@ -22,7 +22,7 @@ void ps_monitor_note(PsMonitor *monitor, const char *format, ...) {
   va_start(arguments, format);
   g_autofree char *note = g_strdup_vprintf(format, arguments);
   va_end(arguments);
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
   erase_locked(monitor);
   ps_print_message("note: %s", note);
 }
@@ -39,7 +39,7 @@ void ps_monitor_begin(PsMonitor *monitor, const char *stage, guint64 total) {
 
 void ps_monitor_advance(PsMonitor *monitor, guint64 amount) {
   if (!monitor->draws_bar) return;
-  G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
   monitor->done += amount;
   gint64 now_us = g_get_monotonic_time();
   if (monitor->drawn_us != 0 && now_us - monitor->drawn_us < REDRAW_US) return;

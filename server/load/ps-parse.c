@@ -9,6 +9,7 @@ typedef struct {
   PsJsonl *jsonl;
   GString *unescaped;
   guint n_names;
+  gboolean has_given_names;
   gsize header_length;
   guint64 max_faults;
   guint32 n_lines;
@@ -64,13 +65,15 @@ static gboolean check_row(const Parser *parser, const PsCsv *csv) {
   gboolean is_too_wide = csv->n_fields > dialect->max_fields;
   for (guint i = parser->n_names; i < csv->n_fields && !is_too_wide; i++)
     is_too_wide = !is_blank(csv->fields[i].text, csv->fields[i].text + csv->fields[i].length);
+  const char *remedy =
+      is_too_wide
+          ? "quote any value that holds the delimiter, or name the right one with --delimiter"
+          : "complete it, or check that the file is whole";
   if (is_too_wide || csv->n_fields < parser->n_names)
-    return ps_sheet_fail(parser->sheet, "the row has %u field%s for %u column%s; %s", csv->n_fields,
-                         csv->n_fields == 1 ? "" : "s", parser->n_names,
+    return ps_sheet_fail(parser->sheet, "the row has %u field%s for %u column%s%s; %s",
+                         csv->n_fields, csv->n_fields == 1 ? "" : "s", parser->n_names,
                          parser->n_names == 1 ? "" : "s",
-                         is_too_wide ? "quote any value that holds the delimiter, or name the "
-                                       "right one with --delimiter"
-                                     : "complete it, or check that the file is whole");
+                         parser->has_given_names ? " in --columns" : "", remedy);
   if (dialect->header != NULL && (gsize)(csv->record_end - csv->record) == parser->header_length &&
       memcmp(csv->record, dialect->header, parser->header_length) == 0)
     return ps_sheet_fail(parser->sheet,
@@ -144,6 +147,7 @@ PsSheet *ps_parse_passage(const PsPassage *passage, const PsLoadOptions *options
       .jsonl = jsonl,
       .unescaped = unescaped,
       .n_names = g_strv_length(dialect->names),
+      .has_given_names = ps_option_text(options, PS_OPTION_COLUMNS) != NULL,
       .header_length = dialect->header != NULL ? strlen(dialect->header) : 0,
       .max_faults = ps_option_number(options, PS_OPTION_MAX_REJECTS, 0),
       .n_lines = ps_count_line_ends(text, start),

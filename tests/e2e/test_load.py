@@ -240,6 +240,7 @@ def test_a_dry_run_changes_nothing_and_prints_a_schema(cli, write, data_dir, tmp
         (["--set", "day=2025-11-01"], 1, "leave out --set"),
         (["--type", "amount=integer"], 1, 'line 2: column "amount" has "1.50"'),
         (["--role", "day=measure"], 1, "cannot be a measure"),
+        (["--columns", "a,b"], 1, "3 fields for 2 columns in --columns"),
         (["--temp-dir", "missing"], 1, "--temp-dir"),
     ],
 )

@@ -160,6 +160,7 @@ INFERRED = {
     "huge": (["1", "12345678901234567890"], "text", "attribute"),
     "round": (["1", "100000000000000000000"], "text", "attribute"),
     "printed": (["9890135699498370.0", "0.12345"], "double", "measure"),
+    "too_small": (["1e-400", "1"], "text", "attribute"),
     "too_fine": (["1234567890123456.71", "0.12345"], "text", "attribute"),
     "too_exact": (["9007199254740993", "0.1234567891"], "text", "attribute"),
     "zeros": (["007", "8"], "text", "attribute"),
@@ -185,7 +186,9 @@ def test_inference(cli, write):
 @pytest.mark.parametrize("is_declared", [False, True])
 def test_doubles_survive_however_they_are_printed(cli, write, is_declared):
     chance = random.Random(1)
-    reals = [chance.uniform(-1, 1) * 10.0 ** chance.randint(-bound, bound) for bound in [20, 300] * 500]
+    reals = [
+        chance.uniform(-1, 1) * 10.0 ** chance.randint(-bound, bound) for bound in [20, 300] * 500
+    ]
     spellings = [
         repr,
         "{:.17g}".format,
@@ -202,7 +205,14 @@ def test_doubles_survive_however_they_are_printed(cli, write, is_declared):
 def test_what_is_missing(cli, write):
     path = write("t.csv", 'text,n\n"",0\ny,""\nNA,NA\nNULL,NULL\n?,?\n"NULL",1\n')
     cli.run("load", "t", path, "--null", "?")
-    assert records(cli) == [["", 0], ["y", None], ["NA", None], [None, None], [None, None], ["NULL", 1]]
+    assert records(cli) == [
+        ["", 0],
+        ["y", None],
+        ["NA", None],
+        [None, None],
+        [None, None],
+        ["NULL", 1],
+    ]
     cli.run("load", "u", write("u.csv", "name\nNULL\n"), "--null", "")
     assert records(cli, "u") == [["NULL"]]
 
@@ -282,8 +292,13 @@ def test_values_sort_as_python_sorts_them(cli, write):
     """Texts with long common beginnings, and integers that differ in any of their bits."""
     chance = random.Random(1)
     stems = ["", "seven b", "exactly8", "é" * 20, "long " * 30]
-    texts = [chance.choice(stems) + "".join(chance.choices("az店", k=chance.randint(1, 9))) for _ in range(4000)]
-    numbers = chance.choices([chance.randrange(-2**63, 2**63) >> n % 64 for n in range(900)], k=4000)
+    texts = [
+        chance.choice(stems) + "".join(chance.choices("az店", k=chance.randint(1, 9)))
+        for _ in range(4000)
+    ]
+    numbers = chance.choices(
+        [chance.randrange(-(2**63), 2**63) >> n % 64 for n in range(900)], k=4000
+    )
     text = "s,id\n" + "".join(f"{s},{n}\n" for s, n in zip(texts, numbers, strict=True))
     cli.run("load", "t", write("t.csv", text), "--shards", 1)
     for name, values in (("s", texts), ("id", numbers)):
