@@ -69,7 +69,8 @@ class Oracle:
 
     @staticmethod
     def connect() -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(config={"autoinstall_known_extensions": False}).execute(MACROS)
+        database = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+        return database.execute(MACROS)
 
     def create(self, path: Path) -> None:
         """Reads the CSV file that promsel is given."""

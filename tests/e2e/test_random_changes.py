@@ -7,7 +7,7 @@ import pytest
 
 from oracle import Oracle, check
 from random_queries import random_query
-from random_tables import Column, Table, days, numbers, random_column, random_columns
+from random_tables import Column, Table, days, random_column, random_columns
 
 DAYS = days(range(5))
 IDS = [str(number) for number in range(1500)]
@@ -20,7 +20,7 @@ class Model:
     def __init__(self, rng, server, database, folder):
         self.rng, self.server, self.database, self.path = rng, server, database, folder / "t.csv"
         # The oracle knows the widest type of these two; promsel meets it only in a later load.
-        whole = numbers(rng, 50, 0, 9)
+        whole = [str(rng.randint(-500, 500)) for _ in range(50)]
         widening = [
             Column("price", "decimal(4)", whole, declared=False),
             Column("weight", "double", whole, declared=False),
@@ -64,7 +64,8 @@ class Model:
         self.merge(self.current.table, "day", "--force")
 
     def widen_to_decimal(self):
-        prices = numbers(self.rng, 50, self.rng.randint(1, 4), 20)
+        scale = self.rng.randint(1, 4)
+        prices = [f"{self.rng.uniform(-1e5, 1e5):.{scale}f}" for _ in range(50)]
         self.upsert(with_pool(self.current.table, "price", prices))
 
     def widen_to_double(self):
