@@ -153,7 +153,7 @@ static const PsMatcher *bind_pass(PsWorker *worker, const PsPass *pass, const Ps
   children[n_children++] = live;
   for (guint i = 0; i < conjuncts->len; i++) {
     const PsConjunct *conjunct = &g_array_index(conjuncts, PsConjunct, i);
-    if (conjunct->column == pass->unfiltered) continue;
+    if (pass->unfiltered != NULL && conjunct->column == pass->unfiltered) continue;
     if (bound[i] == NULL) bound[i] = ps_matcher_bind(worker, conjunct->filter);
     if (bound[i] == NULL || ps_matcher_is_nothing(bound[i])) return bound[i];
     children[n_children++] = bound[i];

@@ -6,7 +6,8 @@
 enum {
   MAX_FAMILIES = 4,
   BLOCK_BYTES = 4 * 1024,
-  BLOCK_SLACK_PERCENT = 99, /* so that a small row does not share a block with a large one */
+  BLOCK_SLACK_PERCENT = 99,    /* so that a small row does not share a block with a large one */
+  INDEX_RESTART_INTERVAL = 32, /* opening a file reads its whole index, which this halves */
   ZSTD_LEVEL = 1,
   ZSTD_WINDOW_BITS = -14, /* RocksDB's default, which it passes only to zlib */
   WARN_LOG_LEVEL = 2,
@@ -50,6 +51,7 @@ static gpointer make_common_options(G_GNUC_UNUSED gpointer unused) {
   rocksdb_block_based_options_set_no_block_cache(table, 1);
   rocksdb_block_based_options_set_block_size(table, BLOCK_BYTES);
   rocksdb_block_based_options_set_block_size_deviation(table, BLOCK_SLACK_PERCENT);
+  rocksdb_block_based_options_set_index_block_restart_interval(table, INDEX_RESTART_INTERVAL);
   rocksdb_options_set_block_based_table_factory(options, table);
   rocksdb_block_based_options_destroy(table);
   return options;
