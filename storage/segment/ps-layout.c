@@ -45,15 +45,46 @@ static gboolean take_ranges(PsReader *reader, PsSegmentHeader *header) {
   return n_ranges > 0;
 }
 
+static gboolean implies(const PsStoredColumn *column, guint8 flag, guint8 needed) {
+  return !(column->flags & flag) || (column->flags & needed);
+}
+
+static gboolean shape_is_sound(const PsStoredColumn *column, guint32 n_records) {
+  guint32 all_blocks = (2u << (n_records - 1) / PS_BLOCK_RECORDS) - 1;
+  return column->n_values > 0 && implies(column, PS_STORED_REPEATS, PS_STORED_LIST) &&
+         implies(column, PS_STORED_PAIRS, PS_STORED_DICTIONARY) &&
+         implies(column, PS_STORED_COPIES, PS_STORED_PAIRS) &&
+         column->n_values <=
+             (column->flags & PS_STORED_REPEATS ? PS_MAX_SEGMENT_VALUES : n_records) &&
+         (column->flags & PS_STORED_LIST ? column->filled_blocks - 1 < all_blocks
+                                         : column->filled_blocks == all_blocks);
+}
+
 static gboolean column_is_sound(const PsStoredColumn *column, guint32 n_records) {
   PsType type;
   gboolean has_gaps = ps_stored_has_gaps(column, n_records);
-  if (!ps_type_parse(ps_type_name(column->type), &type) || column->min > column->max ||
-      (has_gaps && column->max_code == G_MAXUINT64) ||
+  if (!shape_is_sound(column, n_records) || !ps_type_parse(ps_type_name(column->type), &type) ||
+      column->min > column->max || (has_gaps && column->max_code == G_MAXUINT64) ||
       column->width != ps_width_for(column->max_code + has_gaps))
     return FALSE;
   if (column->flags & PS_STORED_DICTIONARY) return column->max_code < column->n_values;
   return type.kind != PS_TEXT && column->max_code == (guint64)column->max - (guint64)column->min;
+}
+
+/* The record id is a column that every record has, so there must be such a one. */
+static gboolean columns_are_sound(const PsSegmentHeader *header) {
+  gboolean has_full_column = FALSE;
+  for (guint32 i = 0; i < header->n_columns; i++) {
+    const PsStoredColumn *column = &header->columns[i];
+    if (!column_is_sound(column, header->n_records) || (i > 0 && column[-1].id >= column->id))
+      return FALSE;
+    has_full_column |= !(column->flags & PS_STORED_LIST) && column->n_values == header->n_records;
+  }
+  return has_full_column;
+}
+
+static gboolean can_be_carried(const PsStoredColumn *column) {
+  return !(column->flags & (PS_STORED_LIST | PS_STORED_DICTIONARY));
 }
 
 gboolean ps_take_segment_header(PsReader *reader, PsSegmentHeader *header) {
@@ -62,15 +93,16 @@ gboolean ps_take_segment_header(PsReader *reader, PsSegmentHeader *header) {
   if (!ps_reader_has(reader, header->n_columns, sizeof *header->columns)) return FALSE;
   header->columns = g_new(PsStoredColumn, header->n_columns);
   ps_take(reader, header->columns, header->n_columns * sizeof *header->columns);
-  for (guint32 i = 0; i < header->n_columns; i++)
-    if (!column_is_sound(&header->columns[i], header->n_records)) return FALSE;
+  if (!columns_are_sound(header)) return FALSE;
 
   header->n_carried = ps_take_u32(reader);
   if (header->n_carried > PS_MAX_CARRIED_MEASURES) return FALSE;
   for (guint32 i = 0; i < header->n_carried; i++) {
     header->carried[i] = ps_take_u32(reader);
     ps_take_moments(reader, &header->summary[i]);
-    if (header->carried[i] >= header->n_columns) return FALSE;
+    if (header->carried[i] >= header->n_columns ||
+        !can_be_carried(&header->columns[header->carried[i]]))
+      return FALSE;
   }
   return ps_reader_is_done(reader);
 }
