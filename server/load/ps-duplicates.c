@@ -40,6 +40,7 @@ static gboolean fail_repeated(const Search *search, const PsColumnValues *const 
     return FALSE;
   g_autoptr(GString) key = g_string_new(NULL);
   for (guint i = FIRST_OF_KEY; i < search->column_ids->len; i++) {
+    g_assert(columns[i] != NULL); /* records without a key were rejected */
     g_autofree char *value = ps_spell_value(schema, columns[i], nth);
     g_autofree char *excerpt = ps_excerpt(value);
     g_string_append_printf(key, "%s%s=%s", key->len > 0 ? ", " : "",

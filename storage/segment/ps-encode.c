@@ -123,6 +123,7 @@ static inline guint64 code_of(const PsEncodedColumn *encoded, const PsColumnValu
 
 static void arrange_dense(PsEncodedColumn *encoded, const PsColumnValues *values,
                           const guint32 *ranks, const guint32 *position_of, guint32 n_records) {
+  g_assert(n_records > 0 && n_records <= PS_MAX_SEGMENT_RECORDS);
   encoded->n_codes = n_records;
   encoded->codes = g_new(guint64, n_records);
   if (values->n_values < n_records)

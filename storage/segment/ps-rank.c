@@ -60,7 +60,6 @@ static guint64 lead_of(const char *text) {
 }
 
 /* Sorts @items by the @texts that they index, whose first @depth bytes are the same. */
-// NOLINTNEXTLINE(misc-no-recursion): MAX_RADIX_DEPTH bounds it
 static void sort_texts(PsSortItem *items, guint32 n_items, const char *const *texts, gsize depth) {
   if (n_items < FEW_TEXTS || depth >= MAX_RADIX_DEPTH) {
     qsort_r(items, n_items, sizeof *items, compare_texts, (void *)texts);

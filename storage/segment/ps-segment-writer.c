@@ -183,6 +183,7 @@ static guint32 end_of_page(const Writer *writer, const PsEncodedColumn *column,
 }
 
 static void write_pairs(Writer *writer, const PsEncodedColumn *column) {
+  g_assert(column->dictionary != NULL);
   Postings postings = invert(column);
   g_autoptr(GArray) directory = g_array_new(FALSE, FALSE, sizeof(PsDatum));
   for (guint32 from = 0, to; from <= column->stored.max_code; from = to) {
