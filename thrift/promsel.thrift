@@ -127,7 +127,7 @@ struct Stats {
 struct Answer {
   /** The groups' columns, then the metrics. Without group_by, one row of totals. */
   1: optional Rows rows
-  /** In the order asked for. The first column of each has the facet's name and its values. */
+  /** In the order first asked for, each once. Its first column has its name and its values. */
   2: list<Rows> facets
   3: optional Rows records
   /** The version of the table that was read. */

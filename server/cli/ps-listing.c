@@ -20,8 +20,9 @@ static void add_missing(PsRows *rows, guint n_cells) {
   for (guint i = 0; i < n_cells; i++) ps_rows_add_cell(rows, &(PsValue){0});
 }
 
-static PsValue whole_seconds(gint64 time_us) {
-  return ps_value_from_ordinal((PsType){PS_TIMESTAMP, 0}, time_us - time_us % G_USEC_PER_SEC, NULL);
+/* To the microsecond: rounded down, it would give --as-of the version before. */
+static PsValue publication_time(gint64 time_us) {
+  return ps_value_from_ordinal((PsType){PS_TIMESTAMP, 0}, time_us, NULL);
 }
 
 PsRows *ps_list_tables(const GPtrArray *tables) {
@@ -33,7 +34,7 @@ PsRows *ps_list_tables(const GPtrArray *tables) {
   for (guint i = 0; i < tables->len; i++) {
     const PsTableInfo *table = tables->pdata[i];
     PsValue cells[] = {ps_value_text(table->name), ps_value_integer(table->version),
-                       whole_seconds(table->time_us), ps_value_integer(table->n_records),
+                       publication_time(table->time_us), ps_value_integer(table->n_records),
                        ps_value_integer(table->n_bytes)};
     add_cells(rows, cells, G_N_ELEMENTS(cells));
   }
@@ -80,7 +81,7 @@ PsRows *ps_list_changes(const GPtrArray *changes) {
   for (guint i = 0; i < changes->len; i++) {
     const PsChange *change = changes->pdata[i];
     PsValue cells[] = {ps_value_integer(change->version),
-                       whole_seconds(change->time_us),
+                       publication_time(change->time_us),
                        ps_value_text(change->unchanged ? "unchanged" : change->action),
                        ps_value_integer(change->n_added),
                        ps_value_integer(change->n_removed),

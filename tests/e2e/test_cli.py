@@ -232,3 +232,11 @@ def test_a_server_prints_what_the_directory_does(sales, serve):
     direct = [sales.run(*command).stdout for command in commands]
     remote = serve().cli
     assert [remote.run(*command).stdout for command in commands] == direct
+
+
+def test_a_time_in_the_history_reads_that_version(sales):
+    sales.run("drop", "sales", "--partition", "2025-11-01")
+    _, *changes = read_csv(sales.run("history", "sales", "--format", "csv"))
+    for version, time, *_ in changes:
+        assert sales.json("query", "sales", "--as-of", time)["version"] == int(version)
+    assert len(changes) == 2

@@ -84,10 +84,10 @@ const char *ps_read_string(PsWireReader *reader) {
   return text;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): ps_read_string() writes to them */
 PsWireReader ps_read_message(guint8 *bytes, gsize length, PsWireBudget budget,
                              PsMessageHeader *header) {
-  PsWireReader reader = {.cursor = {.length = length}, .left = budget};
-  reader.cursor.bytes = bytes;
+  PsWireReader reader = {.cursor = {bytes, length, 0}, .left = budget};
   guint8 wire = ps_cursor_byte(&reader.cursor), version = ps_cursor_byte(&reader.cursor);
   if (!ps_wire_is_known(wire)) ps_read_reject(&reader);
   reader.wire = wire == PS_WIRE_COMPACT ? PS_WIRE_COMPACT : PS_WIRE_BINARY;
