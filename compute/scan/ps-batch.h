@@ -46,6 +46,11 @@ PsBatch ps_batch_init(PsWorker *worker, const PsMatches *matches);
 PsInput *ps_batch_open(PsBatch *batch, guint input);
 void ps_batch_read(PsBatch *batch, PsInput *input);
 
+/* Returns: the input of the plan's @accumulator, which must be open. */
+static inline PsInput *ps_batch_measure(const PsBatch *batch, guint accumulator) {
+  return batch->inputs[ps_plan_accumulator(batch->worker->run->plan, accumulator)->input];
+}
+
 /* Moves on, taking memory from the arena. Returns FALSE at the end, or on failure. */
 gboolean ps_batch_next(PsBatch *batch);
 
@@ -54,6 +59,13 @@ const guint32 *ps_batch_positions(PsBatch *batch);
 /* Whether it has one code of at most 4 bytes for each record; that may be the code for missing. */
 static inline gboolean ps_input_is_flat(const PsInput *input) {
   return !ps_column_is_list(&input->column) && input->column.coding.width <= sizeof(guint32);
+}
+
+/* Whether an accumulator of @kind can be filled from the moments of @column's codes. */
+static inline gboolean ps_codes_suffice(PsGatherKind kind, const PsSegmentColumn *column) {
+  return kind <= PS_GATHER_MOMENTS && !ps_column_is_list(column) &&
+         column->coding.width <= sizeof(guint32) &&
+         (kind == PS_GATHER_COUNT || !ps_column_has_dictionary(column));
 }
 
 /* Returns: a flat input's codes for all the bits of the batch's mask. */

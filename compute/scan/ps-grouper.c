@@ -2,7 +2,7 @@
  * values of an accumulator's column. Both products can be large, so they pass through in chunks. */
 #include "compute/scan/ps-grouper.h"
 
-enum { CHUNK = 1024 };
+enum { CHUNK = 1024, PREFETCH_DISTANCE = 16 };
 #define UNKNOWN_GROUP (PS_NO_GROUP - 1)
 
 struct PsGrouper {
@@ -36,7 +36,7 @@ PsGrouper *ps_grouper_new(PsBatch *batch, const PsGrid *grids, guint n_grids) {
   PsGrouper *grouper = ps_arena_new(arena, PsGrouper, 1);
   *grouper = (PsGrouper){grids, ps_arena_new(arena, guint32 *, n_grids), n_grids};
   for (guint i = 0; i < plan->accumulators->len; i++)
-    ps_batch_read(batch, batch->inputs[ps_plan_accumulator(plan, i)->input]);
+    ps_batch_read(batch, ps_batch_measure(batch, i));
   for (guint i = 0; i < n_grids; i++) {
     guint32 *known = grouper->groups_of_cells[i] = ps_arena_new(arena, guint32, grids[i].n_cells);
     for (guint32 cell = 0; cell < grids[i].n_cells; cell++) known[cell] = UNKNOWN_GROUP;
@@ -114,8 +114,11 @@ static void add_by_grid(const Delivery *delivery, const PsGrid *grid, guint32 *g
 static void add_by_values(const Delivery *delivery, PsCells cells) {
   Members members = {ps_arena_new(delivery->batch->worker->arena, guint32, cells.n_values),
                      cells.owners, cells.n_values};
-  for (guint32 i = 0; i < cells.n_values; i++)
+  for (guint32 i = 0; i < cells.n_values; i++) {
+    if (i + PREFETCH_DISTANCE < cells.n_values)
+      ps_groups_prefetch(delivery->groups, cells.values[i + PREFETCH_DISTANCE].ordinal);
     members.groups[i] = ps_groups_find_one(delivery->groups, cells.values[i].ordinal);
+  }
   deliver(delivery, &members);
 }
 

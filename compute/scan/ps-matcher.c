@@ -1,7 +1,9 @@
 #include "compute/scan/ps-matcher.h"
 
 enum {
-  FEW_PAIRS = 8, /* more bitmaps than this are more to read than the column's codes are */
+  /* Past so many pairs it is quicker to test the column's codes: for a range, and for a list. */
+  PAIRS_IN_RANGE = 8,
+  PAIRS_IN_LIST = 48,
   SMALL_SET_BITS = 1 << 20,
   SET_BITS_PER_VALUE = 1024, /* a sparser set is slower to clear than a hashed one is to search */
   HASH_BITS_PER_VALUE = 64,
@@ -106,7 +108,7 @@ static const PsMatcher *with_pairs(PsWorker *worker, const PsSegmentColumn *colu
 static const PsMatcher *with_code_range(PsWorker *worker, const PsSegmentColumn *column,
                                         const PsDatum *dictionary, guint64 low, guint64 high) {
   if (low == 0 && high == column->coding.max_code) return with_any_value(worker, column);
-  if (dictionary != NULL && has_pairs(column) && high - low < FEW_PAIRS)
+  if (dictionary != NULL && has_pairs(column) && high - low < PAIRS_IN_RANGE)
     return with_pairs(worker, column, dictionary + low, (guint)(high - low + 1));
   PsMatcher *matcher = code_test_new(worker, PS_MATCH_CODE_RANGE, column);
   matcher->low = low;
@@ -124,15 +126,15 @@ static const PsMatcher *with_code_set(PsWorker *worker, const PsSegmentColumn *c
   gsize n_words = ps_bits_n_words(column->coding.max_code + 1);
   guint32 n_codes = worker->run->kernels->count(set, n_words);
   if (n_codes == 0) return &nothing;
-  if (n_codes > FEW_PAIRS || (n_codes > 1 && !has_pairs(column))) {
+  if (n_codes > PAIRS_IN_LIST || (n_codes > 1 && !has_pairs(column))) {
     PsMatcher *matcher = code_test_new(worker, PS_MATCH_CODE_SET, column);
     matcher->set = set;
     return matcher;
   }
-  guint32 codes[FEW_PAIRS + PS_KERNEL_SLACK];
+  guint32 codes[PAIRS_IN_LIST + PS_KERNEL_SLACK];
   worker->run->kernels->positions(set, n_words, 0, codes);
   if (n_codes == 1) return with_code_range(worker, column, dictionary, codes[0], codes[0]);
-  PsDatum values[FEW_PAIRS];
+  PsDatum values[PAIRS_IN_LIST];
   for (guint i = 0; i < n_codes; i++) values[i] = dictionary[codes[i]];
   return with_pairs(worker, column, values, n_codes);
 }
@@ -172,7 +174,7 @@ static const PsMatcher *with_values(PsWorker *worker, const PsSegmentColumn *col
     if (from < to && coding->min == coding->max) return with_any_value(worker, column);
   }
   if (from == to) return &nothing;
-  if (has_pairs(column) && to - from <= FEW_PAIRS)
+  if (has_pairs(column) && to - from <= PAIRS_IN_LIST)
     return with_pairs(worker, column, values + from, to - from);
   if (!ps_column_has_dictionary(column))
     return with_ordinals(worker, column, values + from, to - from);

@@ -2,6 +2,7 @@
 
 #include "compute/scan/ps-candidates.h"
 #include "compute/scan/ps-grouper.h"
+#include "compute/scan/ps-ledger.h"
 #include "compute/scan/ps-tally.h"
 #include "compute/scan/ps-totals.h"
 
@@ -10,8 +11,12 @@ enum {
    * a mask would cover; the second applies if its own copies spare reading any column. */
   PROBED_SHARE = 256,
   PROBED_SHARE_WITH_COPIES = 16,
+  MOST_PROBED_PAIRS = 16,
   MANY_GROUPINGS = 64, /* then what each costs a batch outweighs what small batches save */
 };
+
+/* The ways to add up a grouping, quickest first. */
+typedef enum { TOTALS, TALLY, LEDGER, GROUPER, N_WAYS } Way;
 
 typedef struct {
   PsGrid *grids;
@@ -22,6 +27,7 @@ typedef struct {
 typedef struct {
   PsTotals *totals;
   PsTally *tally;
+  PsLedger *ledger;
   PsGrouper *grouper;
 } Sinks;
 
@@ -37,33 +43,46 @@ static gboolean is_empty_facet(const PsGrouping *grouping, const PsSegment *segm
          ps_segment_column(segment, ps_grouping_key(grouping, 0)->column).coding.n_values == 0;
 }
 
-static gboolean choose_sinks(PsBatch *batch, const PsPass *pass, gboolean offers_records,
-                             Sinks *sinks) {
+static Way choose_way(PsGrid *grid, PsBatch *batch, gboolean can_tally) {
+  if (!ps_grid_init(grid, batch, grid->groups)) return GROUPER;
+  if (grid->n_cells == 1) return TOTALS;
+  return can_tally ? TALLY : ps_ledger_suits(batch, grid) ? LEDGER : GROUPER;
+}
+
+static gboolean sort_groupings(PsBatch *batch, const PsPass *pass, Grids *by_way) {
   PsWorker *worker = batch->worker;
-  guint n = pass->groupings->len;
-  PsGrid *room = ps_arena_new(worker->arena, PsGrid, 3 * n);
-  Grids totalled = {room, 0}, tallied = {room + n, 0}, grouped = {room + n + n, 0};
   if (!open_accumulators(batch)) return FALSE;
   gboolean can_tally = ps_tally_suits(batch);
-  for (guint i = 0; i < n; i++) {
+  for (Way way = 0; way < N_WAYS; way++)
+    by_way[way] = (Grids){ps_arena_new(worker->arena, PsGrid, pass->groupings->len), 0};
+  for (guint i = 0; i < pass->groupings->len; i++) {
     PsGrid grid = {&worker->partial->groups[g_array_index(pass->groupings, guint, i)], 0};
     if (is_empty_facet(grid.groups->grouping, worker->segment)) continue;
     if (!ps_keys_open(batch, grid.groups->grouping)) return FALSE;
-    gboolean is_small = ps_grid_init(&grid, batch, grid.groups);
-    Grids *chosen = grid.n_cells == 1 ? &totalled : is_small && can_tally ? &tallied : &grouped;
+    Grids *chosen = &by_way[choose_way(&grid, batch, can_tally)];
     chosen->grids[chosen->n_grids++] = grid;
   }
+  /* Beside other grids in a tally, one with a single cell is free. */
+  Grids *tally = &by_way[TALLY], *totals = &by_way[TOTALS];
+  while (tally->n_grids > 0 && totals->n_grids > 0)
+    tally->grids[tally->n_grids++] = totals->grids[--totals->n_grids];
+  return TRUE;
+}
 
-  /* One more cell in a shared table is free. */
-  while (tallied.n_grids > 0 && totalled.n_grids > 0)
-    tallied.grids[tallied.n_grids++] = totalled.grids[--totalled.n_grids];
-  if (totalled.n_grids > 0) sinks->totals = ps_totals_new(batch, totalled.grids, totalled.n_grids);
-  guint n_keyed = tallied.n_grids + grouped.n_grids;
+static gboolean choose_sinks(PsBatch *batch, const PsPass *pass, gboolean offers_records,
+                             Sinks *sinks) {
+  Grids by_way[N_WAYS];
+  if (!sort_groupings(batch, pass, by_way)) return FALSE;
+  Grids totals = by_way[TOTALS], tally = by_way[TALLY], ledger = by_way[LEDGER],
+        grouper = by_way[GROUPER];
+  if (totals.n_grids > 0) sinks->totals = ps_totals_new(batch, totals.grids, totals.n_grids);
+  guint n_keyed = tally.n_grids + ledger.n_grids + grouper.n_grids;
   gboolean is_streamed = n_keyed == 0 && !offers_records &&
                          (sinks->totals == NULL || ps_totals_are_streamed(sinks->totals));
   if (is_streamed || n_keyed > MANY_GROUPINGS) batch->n_wanted = PS_BLOCK_RECORDS;
-  if (tallied.n_grids > 0) sinks->tally = ps_tally_new(batch, tallied.grids, tallied.n_grids);
-  if (grouped.n_grids > 0) sinks->grouper = ps_grouper_new(batch, grouped.grids, grouped.n_grids);
+  if (tally.n_grids > 0) sinks->tally = ps_tally_new(batch, tally.grids, tally.n_grids);
+  if (ledger.n_grids > 0) sinks->ledger = ps_ledger_new(batch, ledger.grids, ledger.n_grids);
+  if (grouper.n_grids > 0) sinks->grouper = ps_grouper_new(batch, grouper.grids, grouper.n_grids);
   return !offers_records || ps_candidates_prepare(batch);
 }
 
@@ -72,6 +91,7 @@ static gboolean add_next_batch(PsBatch *batch, const Sinks *sinks, gboolean offe
   if (!ps_batch_next(batch)) return FALSE;
   if (sinks->totals != NULL) ps_totals_add(sinks->totals, batch);
   if (sinks->tally != NULL) ps_tally_add(sinks->tally, batch);
+  if (sinks->ledger != NULL) ps_ledger_add(sinks->ledger, batch);
   if (sinks->grouper != NULL) ps_grouper_add(sinks->grouper, batch);
   if (offers_records) ps_candidates_offer(batch);
   return TRUE;
@@ -90,6 +110,7 @@ static void add_matches(PsWorker *worker, const PsPass *pass, const PsMatches *m
   while (batch.reads_any && add_next_batch(&batch, &sinks, offers_records)) continue;
   if (sinks.totals != NULL) ps_totals_flush(sinks.totals, &batch);
   if (sinks.tally != NULL) ps_tally_flush(sinks.tally, &batch);
+  if (sinks.ledger != NULL) ps_ledger_flush(sinks.ledger, &batch);
 }
 
 static gboolean copies_suffice(const PsWorker *worker, const PsMatcher *narrow) {
@@ -99,9 +120,10 @@ static gboolean copies_suffice(const PsWorker *worker, const PsMatcher *narrow) 
   return ps_pair_has_copies(&narrow->column, narrow->pairs);
 }
 
-/* G_MAXUINT32 unless @matcher is some narrow pairs that share no record. */
+/* G_MAXUINT32 unless @matcher is a few narrow pairs that share no record. */
 static guint32 count_narrow(const PsMatcher *matcher) {
-  if (!ps_matcher_has_disjoint_pairs(matcher)) return G_MAXUINT32;
+  if (!ps_matcher_has_disjoint_pairs(matcher) || matcher->n_pairs > MOST_PROBED_PAIRS)
+    return G_MAXUINT32;
   guint32 n_records = 0;
   for (guint i = 0; i < matcher->n_pairs; i++) {
     if (matcher->pairs[i].positions == NULL) return G_MAXUINT32;

@@ -31,10 +31,6 @@ struct PsTally {
   guint32 n_held, capacity; /* in matches; past its capacity a sum could run into its count */
 };
 
-static PsInput *input_of(const PsBatch *batch, guint accumulator) {
-  return batch->inputs[ps_plan_accumulator(batch->worker->run->plan, accumulator)->input];
-}
-
 static gboolean is_sum(const PsPlan *plan, guint accumulator) {
   return ps_plan_accumulator(plan, accumulator)->kind == PS_GATHER_SUM;
 }
@@ -42,9 +38,10 @@ static gboolean is_sum(const PsPlan *plan, guint accumulator) {
 gboolean ps_tally_suits(const PsBatch *batch) {
   const PsPlan *plan = batch->worker->run->plan;
   for (guint i = 0; i < plan->accumulators->len; i++) {
-    const PsInput *input = input_of(batch, i);
-    if (ps_plan_accumulator(plan, i)->kind > PS_GATHER_SUM || !ps_input_is_flat(input) ||
-        ps_column_has_gaps(&input->column) || (is_sum(plan, i) && input->dictionary != NULL))
+    const PsInput *input = ps_batch_measure(batch, i);
+    PsGatherKind kind = ps_plan_accumulator(plan, i)->kind;
+    if (kind > PS_GATHER_SUM || !ps_codes_suffice(kind, &input->column) ||
+        ps_column_has_gaps(&input->column))
       return FALSE;
   }
   return TRUE;
@@ -70,8 +67,8 @@ PsTally *ps_tally_new(PsBatch *batch, PsGrid *grids, guint n_grids) {
                      .capacity = G_MAXUINT32};
   for (guint i = 0; i < plan->accumulators->len; i++) {
     if (!is_sum(plan, i)) continue;
-    ps_batch_read(batch, input_of(batch, i));
-    add_lane(tally, input_of(batch, i));
+    ps_batch_read(batch, ps_batch_measure(batch, i));
+    add_lane(tally, ps_batch_measure(batch, i));
   }
   if (tally->n_lanes == 0) add_lane(tally, NULL);
   batch->n_wanted = MIN(batch->n_wanted, tally->capacity / 4);

@@ -25,20 +25,9 @@ struct PsTotals {
 };
 
 static Method method_for(PsGatherKind kind, const PsSegmentColumn *column) {
-  if (kind > PS_GATHER_MOMENTS || ps_column_is_list(column)) return BY_VALUES;
-  if (kind == PS_GATHER_COUNT && !ps_column_has_gaps(column)) return BY_MATCH_COUNT;
-  gboolean is_ordinal = kind == PS_GATHER_COUNT || !ps_column_has_dictionary(column);
-  return is_ordinal && column->coding.width <= sizeof(guint32) ? BY_CODES : BY_VALUES;
-}
-
-static void add_moments(Target target, guint accumulator, const PsMoments *moments) {
-  gpointer state = ps_groups_state(target.groups, target.index, accumulator);
-  if (ps_plan_accumulator(target.groups->run->plan, accumulator)->kind == PS_GATHER_MOMENTS) {
-    ps_moments_merge(state, moments);
-  } else {
-    ((PsSum *)state)->sum += moments->sum;
-    ((PsSum *)state)->count += moments->count;
-  }
+  if (kind == PS_GATHER_COUNT && !ps_column_is_list(column) && !ps_column_has_gaps(column))
+    return BY_MATCH_COUNT;
+  return ps_codes_suffice(kind, column) ? BY_CODES : BY_VALUES;
 }
 
 static guint find_targets(const PsBatch *batch, const PsGrid *grids, guint n_grids,
@@ -127,7 +116,8 @@ void ps_totals_flush(const PsTotals *totals, const PsBatch *batch) {
     PsMoments moments = {.count = total->method == BY_MATCH_COUNT ? n_matches : 0};
     if (total->method == BY_CODES)
       ps_moments_add_codes(&moments, total->input->column.coding.min, &total->codes);
-    for (guint k = 0; k < totals->n_targets; k++) add_moments(totals->targets[k], i, &moments);
+    for (guint k = 0; k < totals->n_targets; k++)
+      ps_groups_add_moments(totals->targets[k].groups, totals->targets[k].index, i, &moments);
   }
 }
 
@@ -197,7 +187,8 @@ gboolean ps_totals_add_summaries(PsWorker *worker, const PsPass *pass, const PsM
         find_targets(&batch, &grid, 1, &target) == 0)
       continue;
     ps_groups_at(target.groups, target.index)->n_records += all.n_matches;
-    for (guint k = 0; k < plan->accumulators->len; k++) add_moments(target, k, &moments[k]);
+    for (guint k = 0; k < plan->accumulators->len; k++)
+      ps_groups_add_moments(target.groups, target.index, k, &moments[k]);
   }
   *n_matches = all.n_matches;
   return TRUE;

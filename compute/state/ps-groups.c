@@ -83,6 +83,17 @@ guint32 ps_groups_find(PsGroups *groups, const gint64 *keys, guint64 missing) {
   return groups->n_groups - 1;
 }
 
+void ps_groups_add_moments(PsGroups *groups, guint32 index, guint accumulator,
+                           const PsMoments *moments) {
+  gpointer state = ps_groups_state(groups, index, accumulator);
+  if (ps_plan_accumulator(groups->run->plan, accumulator)->kind == PS_GATHER_MOMENTS) {
+    ps_moments_merge(state, moments);
+  } else {
+    ((PsSum *)state)->sum += moments->sum;
+    ((PsSum *)state)->count += moments->count;
+  }
+}
+
 void ps_groups_merge(PsGroups *groups, PsGroups *other) {
   const PsRun *run = groups->run;
   for (guint32 i = 0; i < other->n_groups; i++) {

@@ -50,6 +50,15 @@ static inline guint32 ps_groups_find_one(PsGroups *groups, gint64 key) {
                                                    : ps_groups_find(groups, &key, 0);
 }
 
+/* Starts fetching what ps_groups_find_one() will read. */
+static inline void ps_groups_prefetch(const PsGroups *groups, gint64 key) {
+  __builtin_prefetch(&groups->slots[(guint64)key * PS_GOLDEN_RATIO >> groups->slot_shift]);
+}
+
+/* @accumulator is a count, a sum or moments. */
+void ps_groups_add_moments(PsGroups *groups, guint32 index, guint accumulator,
+                           const PsMoments *moments);
+
 /* Leaves @other fit only to be cleared. */
 void ps_groups_merge(PsGroups *groups, PsGroups *other);
 
