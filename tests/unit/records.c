@@ -41,7 +41,7 @@ PsSchema *schema_parse(const char *spec) {
 
 Records *records_new(const PsSchema *schema) {
   Records *records = g_new(Records, 1);
-  *records = (Records){ps_schema_ref(schema), 0, g_new(RecordsColumn, schema->columns->len),
+  *records = (Records){ps_schema_ref(schema), 0, g_new0(RecordsColumn, schema->columns->len),
                        g_string_chunk_new(1 << 16)};
   for (guint i = 0; i < schema->columns->len; i++)
     records->columns[i] =

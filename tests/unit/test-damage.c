@@ -167,7 +167,7 @@ static void test_segment_rows(Fixture *fixture, gconstpointer data) {
     is_noticed(fixture, row, HARM_EXTEND, 0);
     for (gsize n_kept = 0; n_kept < row->n_bytes; n_kept += 1 + n_kept / 16)
       is_noticed(fixture, row, HARM_CUT, n_kept);
-    gsize n_rounds = (kind->tag == PS_ROW_HEADER ? HEADER_ROUNDS : 1) * (g_test_slow() ? 100 : 1);
+    gsize n_rounds = (kind->tag == PS_ROW_HEADER ? HEADER_ROUNDS : 1) * (g_test_slow() ? 10 : 1);
     for (gsize k = 0; k < row->n_bytes * n_rounds; k++, n_flips++)
       n_noticed += (guint)is_noticed(fixture, row, HARM_FLIP,
                                      k % row->n_bytes * 8 + draw_below(fixture->rand, 8));

@@ -88,7 +88,7 @@ static void test_widening(void) {
       {-9007199254740991, "decimal(3)", "double", NULL},
   };
   for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-    PsType from, to;
+    PsType from = {0}, to = {0};
     gint64 ordinal;
     g_assert_true(ps_type_parse(cases[i].from, &from) && ps_type_parse(cases[i].to, &to));
     g_assert_true(ps_type_widens_to(from, to) && !ps_type_widens_to(to, from));
