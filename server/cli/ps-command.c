@@ -77,7 +77,7 @@ static gboolean parse_entries(const PsInvocation *invocation, const GArray *entr
   if (*wants_help) {
     g_autofree char *help = g_option_context_get_help(context, TRUE, NULL);
     ps_print_text("%s\n", g_strchomp(help));
-    exit(ps_command_finish(NULL));
+    return FALSE;
   }
   return TRUE;
 }

@@ -41,7 +41,8 @@ void ps_invocation_clear(PsInvocation *invocation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PsInvocation, ps_invocation_clear)
 
 /* Reads @options (nullable; ended by G_OPTION_ENTRY_NULL), --data, --server, --format and the
- * operands. Every failure is PS_ERROR_USAGE. On --help it prints the help and exits. */
+ * operands. Every failure is PS_ERROR_USAGE. On --help it prints the help and returns FALSE
+ * without an error, which ends the command successfully. */
 gboolean ps_invocation_parse(PsInvocation *invocation, const GOptionEntry *options, GError **error);
 
 /* --data, or its default. */
