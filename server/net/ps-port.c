@@ -1,7 +1,6 @@
 #include "server/net/ps-port.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "server/net/ps-connection.h"
+#include "server/net/ps-linger.h"
 #include "server/net/ps-listen.h"
 #include "server/net/ps-socket.h"
 #include "storage/value/ps-error.h"
@@ -19,7 +19,6 @@ enum {
   ALWAYS_HELD_BYTES = 64 << 10, /* what a connection may hold, whatever the others do */
   TICKS_PER_STALL_TIMEOUT = 20,
   STOP_POLL_US = 2000,
-  MAX_LINGER_MISSES = 8,
 };
 
 #define NEVER G_MAXINT64
@@ -31,8 +30,7 @@ typedef struct {
   PsConnectionState state;
   gsize n_held_bytes;         /* its share of port->n_held_bytes */
   _Atomic gint64 deadline_us; /* read by the sweep, whichever worker owns the peer */
-  /* Each time in a row that lingering finds no call, it is skipped for twice as many. */
-  guint n_linger_misses, n_lingers_to_skip;
+  PsLinger linger;
 } Peer;
 
 struct PsPort {
@@ -100,25 +98,6 @@ static gboolean account_for_buffers(PsPort *port, Peer *peer) {
   return now < before || now <= ALWAYS_HELD_BYTES || held_by_others < port->limits.max_held_bytes;
 }
 
-/* Returns whether the peer has sent more. */
-static gboolean linger(const PsPort *port, Peer *peer) {
-  if (port->limits.linger_us == 0) return FALSE;
-  if (peer->n_lingers_to_skip > 0) {
-    peer->n_lingers_to_skip--;
-    return FALSE;
-  }
-  gint64 deadline_us = g_get_monotonic_time() + port->limits.linger_us;
-  while (port->n_busy == 1 && g_get_monotonic_time() < deadline_us) {
-    if (poll(&(struct pollfd){peer->socket, POLLIN, 0}, 1, 0) == 1) {
-      peer->n_linger_misses = 0;
-      return TRUE;
-    }
-  }
-  peer->n_lingers_to_skip = (1U << peer->n_linger_misses) - 1;
-  peer->n_linger_misses = MIN(peer->n_linger_misses + 1, MAX_LINGER_MISSES);
-  return FALSE;
-}
-
 static void serve_peer(PsPort *port, Peer *peer, const PsResponder *responder) {
   /* What a refused client goes on sending is not progress. */
   gboolean was_draining = peer->state == PS_CONNECTION_DRAINING;
@@ -126,7 +105,8 @@ static void serve_peer(PsPort *port, Peer *peer, const PsResponder *responder) {
   port->n_busy++;
   do {
     peer->state = ps_connection_serve(peer->connection, responder);
-  } while (peer->state == PS_CONNECTION_IDLE && linger(port, peer));
+  } while (peer->state == PS_CONNECTION_IDLE &&
+           ps_linger(&peer->linger, peer->socket, port->limits.linger_us, &port->n_busy));
   port->n_busy--;
   if (!was_draining && peer->state != PS_CONNECTION_IDLE)
     peer->deadline_us =
