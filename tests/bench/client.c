@@ -64,6 +64,7 @@ static void append_answer(const PsResult *result, GString *out) {
 static gpointer run_client(gpointer data) {
   Job *job = data;
   const GPtrArray *requests = job->requests;
+  g_assert(requests->len > 0);
   g_autoptr(GError) error = NULL;
   g_autoptr(PsService) service = ps_thrift_client_new(job->address, &error);
   exit_on_error(error);
