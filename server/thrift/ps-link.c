@@ -14,7 +14,6 @@
 #include "storage/value/ps-error.h"
 
 enum { CONNECT_TIMEOUT_S = 30, RESTING_CAPACITY = 256 << 10 };
-enum { LINGER_US = 100 }; /* a longer query may want this core, if it runs on this machine */
 
 static gboolean fail_transfer(GError **error) {
   return ps_fail(error, PS_ERROR_UNAVAILABLE, "%s",
@@ -46,19 +45,10 @@ static gboolean receive_at_least(PsLink *link, gsize n_bytes, GError **error) {
   return TRUE;
 }
 
-static gboolean await_reply(PsLink *link, GError **error) {
-  static atomic_uint n_waiting; /* in this process */
-  n_waiting++;
-  ps_linger(&link->linger, link->socket, link->linger_us, &n_waiting);
-  gboolean has_begun = receive_at_least(link, PS_WIRE_FRAME_PREFIX_BYTES, error);
-  n_waiting--;
-  return has_begun;
-}
-
 gboolean ps_link_exchange(PsLink *link, const GString *request, GError **error) {
   link->frame_bytes = 0;
-  if (!send_all(link, request, error)) return FALSE;
-  if (!await_reply(link, error)) return FALSE;
+  if (!send_all(link, request, error) || !receive_at_least(link, PS_WIRE_FRAME_PREFIX_BYTES, error))
+    return FALSE;
   gsize size = ps_cursor_big_endian(&(PsCursor){link->frame, link->frame_bytes, 0});
   if (size > PS_THRIFT_MAX_REPLY_BYTES) /* as any four letters are */
     return ps_fail(error, PS_ERROR_UNSUPPORTED, "it does not speak Thrift");
@@ -120,7 +110,6 @@ PsLink *ps_link_open(GSocketConnectable *server, GError **error) {
   if (socket < 0) return NULL;
   g_autoptr(PsLink) link = g_new(PsLink, 1);
   *link = (PsLink){.socket = socket, .codec = ps_codec_new()};
-  link->linger_us = g_get_num_processors() > 1 ? LINGER_US : 0;
   ps_link_rest(link);
   ps_socket_tune(socket);
   if (!g_unix_set_fd_nonblocking(socket, FALSE, error) || !greet(link, error)) return NULL;

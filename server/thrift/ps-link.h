@@ -2,13 +2,10 @@
 #pragma once
 #include <gio/gio.h>
 
-#include "server/net/ps-linger.h"
 #include "thrift/runtime/ps-codec.h"
 
 typedef struct {
   int socket; /* it blocks */
-  PsLinger linger;
-  guint linger_us;
   PsCodec *codec;
   guint8 *frame; /* the last reply, after its length */
   gsize frame_bytes, capacity;
