@@ -102,6 +102,18 @@ static gboolean flush(Segment *segment, GError **error) {
   return is_added;
 }
 
+/* Thousands of sparse columns, each with a value or two in @piece, would each miss the cache. */
+static void prefetch_after(const Segment *segment, const PsPiece *piece, guint nth) {
+  enum { LOOK_AHEAD = 4 };
+  if (nth + 2 * LOOK_AHEAD >= piece->columns->len) return;
+  const PsColumnBuilder *far =
+      &segment->builders[ps_piece_column(piece, nth + 2 * LOOK_AHEAD)->column_id];
+  __builtin_prefetch(far);
+  __builtin_prefetch(&far->slot_mask);
+  ps_column_builder_prefetch(
+      &segment->builders[ps_piece_column(piece, nth + LOOK_AHEAD)->column_id]);
+}
+
 static gboolean append_piece(Segment *segment, const PsPiece *piece, GError **error) {
   guint32 n_more = ps_piece_column(piece, 0)->n_values;
   gboolean is_full = segment->n_records + n_more > segment->bucket->max_records ||
@@ -110,6 +122,7 @@ static gboolean append_piece(Segment *segment, const PsPiece *piece, GError **er
   gboolean is_numbered = ps_schema_record_id_column(schema_of(segment)) == PS_RECORD_NUMBER_COLUMN;
   for (guint i = 0; i < piece->columns->len; i++) {
     const PsColumnValues *column = ps_piece_column(piece, i);
+    prefetch_after(segment, piece, i);
     if (column->column_id >= PS_FIRST_COLUMN_ID ||
         (column->column_id == PS_RECORD_NUMBER_COLUMN && is_numbered))
       append_column(segment, column);

@@ -140,6 +140,20 @@ gint64 *ps_column_builder_add_ordinals(PsColumnBuilder *builder, guint32 first_r
   return builder->ordinals + first;
 }
 
+static void prefetch(const void *start, gsize from, gsize to) {
+  enum { LINE_BYTES = 64, MOST_BYTES = 8 * LINE_BYTES };
+  for (gsize at = from; start != NULL && at < MIN(to, from + MOST_BYTES); at += LINE_BYTES)
+    __builtin_prefetch((const char *)start + at);
+}
+
+void ps_column_builder_prefetch(const PsColumnBuilder *builder) {
+  gsize end = builder->n_values * sizeof(guint32);
+  prefetch(builder->slots, 0, builder->slot_mask * sizeof *builder->slots);
+  prefetch(builder->entries, 0, builder->n_cells * sizeof *builder->entries);
+  prefetch(builder->codes, end, end + 1);
+  prefetch(builder->records, end, end + 1);
+}
+
 gsize ps_column_builder_size(const PsColumnBuilder *builder) {
   gsize value_bytes = (builder->ordinals != NULL ? sizeof(gint64) : sizeof(guint32)) +
                       (builder->records != NULL ? sizeof(guint32) : 0);

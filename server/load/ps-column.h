@@ -54,6 +54,9 @@ static inline void ps_column_builder_add_code(PsColumnBuilder *builder, guint32 
     *ps_column_builder_add_codes(builder, record, NULL, 1) = code;
 }
 
+/* Asks the cache for what adding a value will touch, as far as the dictionary is small. */
+void ps_column_builder_prefetch(const PsColumnBuilder *builder);
+
 /* Returns: about how much memory it is using. */
 gsize ps_column_builder_size(const PsColumnBuilder *builder);
 

@@ -84,7 +84,7 @@ void ps_piece_pack(const PsColumnValues *column, GString *out) {
 }
 
 PsPiece *ps_piece_new(void) {
-  PsPiece *piece = g_new(PsPiece, 1);
+  PsPiece *piece = g_new0(PsPiece, 1);
   piece->columns = g_array_new(FALSE, FALSE, sizeof(PsColumnValues));
   piece->owned = g_ptr_array_new_with_free_func(g_free);
   return piece;
@@ -97,8 +97,17 @@ void ps_piece_free(PsPiece *piece) {
 }
 
 gpointer ps_piece_allocate(PsPiece *piece, gsize n_items, gsize item_bytes) {
-  gpointer items = g_malloc_n(MAX(n_items, 1), item_bytes);
-  g_ptr_array_add(piece->owned, items);
+  /* Sparse columns make thousands of tiny arrays, which share blocks. */
+  enum { BLOCK_BYTES = 4096 };
+  gsize n_bytes = padded(MAX(n_items, 1) * item_bytes);
+  if (n_bytes > piece->n_spare) {
+    piece->n_spare = MAX(n_bytes, BLOCK_BYTES);
+    piece->spare = g_malloc(piece->n_spare);
+    g_ptr_array_add(piece->owned, piece->spare);
+  }
+  gpointer items = piece->spare;
+  piece->spare += n_bytes;
+  piece->n_spare -= n_bytes;
   return items;
 }
 

@@ -4,8 +4,11 @@
 #include "server/load/ps-column.h"
 
 typedef struct {
-  GArray *columns;  /* PsColumnValues, whose texts are cells */
-  GPtrArray *owned; /* private */
+  GArray *columns; /* PsColumnValues, whose texts are cells */
+  /* Private. */
+  GPtrArray *owned;
+  char *spare; /* the rest of the latest block */
+  gsize n_spare;
 } PsPiece;
 
 PsPiece *ps_piece_new(void);
