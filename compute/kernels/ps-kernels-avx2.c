@@ -47,10 +47,29 @@ SPECIALISED void keep_range_of(guint64 *mask, gsize n_words, const void *codes, 
   }
 }
 
+/* Only signed numbers can be compared, so both sides are moved down by half their range. */
+static void keep_wide_range(guint64 *mask, gsize n_words, const guint64 *codes, guint64 low,
+                            guint64 high) {
+  const guint64 half = (guint64)1 << 63;
+  const __m256i lows = _mm256_set1_epi64x((gint64)(low + half)),
+                spans = _mm256_set1_epi64x((gint64)(high - low - half));
+  for (gsize i = 0; i < n_words; i++) {
+    if (mask[i] == 0) continue;
+    guint64 outside = 0;
+    for (guint bit = 0; bit < 64; bit += LANES / 2) {
+      __m256i above =
+          _mm256_sub_epi64(_mm256_loadu_si256((const __m256i *)(codes + i * 64 + bit)), lows);
+      outside |= (guint64)_mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpgt_epi64(above, spans)))
+                 << bit;
+    }
+    mask[i] &= ~outside;
+  }
+}
+
 static void keep_range(guint64 *mask, gsize n_words, const void *codes, guint width, guint64 low,
                        guint64 high) {
   if (width == 8)
-    plain_keep_range(mask, n_words, codes, width, low, high);
+    keep_wide_range(mask, n_words, codes, low, high);
   else
     FOR_WIDTH(width, keep_range_of, mask, n_words, codes, low, high);
 }

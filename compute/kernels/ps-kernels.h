@@ -18,7 +18,8 @@ typedef struct {
   void (*unite)(guint64 *mask, const guint64 *bits, gsize n_words);
   guint32 (*count)(const guint64 *mask, gsize n_words);
 
-  /* Each clears the bits whose code is not in [@low, @high], or not in the bitmap @set. */
+  /* Each clears the bits whose code is not in [@low, @high], or not in the bitmap @set. A range
+   * of 8-byte codes may wrap around, so it serves signed numbers too. */
   void (*keep_range)(guint64 *mask, gsize n_words, const void *codes, guint width, guint64 low,
                      guint64 high);
   void (*keep_set)(guint64 *mask, gsize n_words, const void *codes, guint width,

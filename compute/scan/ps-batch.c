@@ -4,7 +4,7 @@ enum {
   USUAL_MATCHES = 2048,
   STEP_WORDS = 32,
   /* With fewer matches than one record in this many, visiting each beats sweeping all. */
-  DENSE_SHARE = 12,
+  DENSE_SHARE = 28,
   SEEK_COST = 16, /* in values passed over */
   BLOCK_WORDS = PS_BLOCK_RECORDS / 64,
 };
@@ -211,7 +211,19 @@ static PsCells cells_of_dense(PsBatch *batch, const PsInput *input) {
   return cells;
 }
 
+/* The usual number, decoded in one sweep. */
+static PsCells cells_of_plain(PsBatch *batch, const PsInput *input) {
+  guint32 n = batch->n_matches;
+  PsDatum *values = ps_arena_new(batch->worker->arena, PsDatum, n);
+  const guint32 *codes = ps_batch_codes(batch, input);
+  gint64 base = input->column.coding.min;
+  for (guint32 i = 0; i < n; i++) values[i].ordinal = base + codes[i];
+  return (PsCells){values, n, NULL};
+}
+
 PsCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form) {
+  if (ps_input_is_flat(input) && input->dictionary == NULL && !ps_column_has_gaps(&input->column))
+    return cells_of_plain(batch, input);
   PsCells cells = ps_column_is_list(&input->column) ? cells_of_list(batch, input)
                                                     : cells_of_dense(batch, input);
   PsDatum *values = cells.values;

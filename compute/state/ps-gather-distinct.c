@@ -9,9 +9,22 @@
 #define SIGN_BIT ((guint64)1 << 63)
 
 static void distinct_add(const PsFeed *feed, const PsGatherContext *context) {
-  for (gsize i = 0; i < feed->n_values; i++)
+  for (gsize i = 0; feed->groups != NULL && i < feed->n_values; i++)
     ps_set_add(ps_feed_state(feed, i), (guint64)feed->values[i].ordinal ^ SIGN_BIT,
                context->budget);
+  if (feed->groups != NULL) return;
+
+  /* Copies, which the compiler knows that setting a bit cannot change. */
+  PsSet *set = (PsSet *)feed->states, seen = *set;
+  for (const PsDatum *value = feed->values, *end = value + feed->n_values; value < end; value++) {
+    guint64 member = (guint64)value->ordinal ^ SIGN_BIT;
+    if (G_LIKELY(member - seen.base < seen.n_bits)) {
+      ps_bits_set(seen.words, member - seen.base);
+    } else {
+      ps_set_add_slowly(set, member, context->budget);
+      seen = *set;
+    }
+  }
 }
 
 static void distinct_merge(gpointer state, gpointer other, const PsGatherContext *context) {

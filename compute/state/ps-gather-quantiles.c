@@ -83,7 +83,7 @@ static PsValue samples_finish(gconstpointer data, const PsMetric *metric,
   if (samples->count == 0) return (PsValue){0};
   Place place = place_of(metric->level, samples->count);
   gint64 low, high;
-  ps_select_neighbours(samples->runs, samples->count, place.rank, &low, &high);
+  ps_select_neighbours(context->kernels, samples->runs, samples->count, place.rank, &low, &high);
   if (context->type.kind != PS_DOUBLE)
     return between_decimals(low, high, context->type.scale, place);
   return between_doubles(ps_ordinal_to_double(low), ps_ordinal_to_double(high), place);

@@ -2,6 +2,7 @@
  * states merge in any order with the same result (for doubles, within rounding).
  * Threads: one at a time for a state. */
 #pragma once
+#include "compute/kernels/ps-kernels.h"
 #include "compute/plan/ps-plan.h"
 #include "compute/state/ps-lexicon.h"
 
@@ -11,6 +12,7 @@ typedef struct {
   GTimeZone *zone;    /* nullable */
   PsLexicon *lexicon; /* if the values are ids */
   PsBudget *budget;
+  const PsKernels *kernels;
 } PsGatherContext;
 
 /* Values for some groups' states. */

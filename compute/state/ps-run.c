@@ -26,9 +26,10 @@ PsRun *ps_run_new(const PsPlan *plan, PsReadView view, const PsKernels *kernels,
   for (guint i = 0; i < n_accumulators; i++) {
     const PsAccumulator *accumulator = ps_plan_accumulator(plan, i);
     const PsGatherer *gatherer = ps_gatherer(accumulator->kind);
-    run->contexts[i] = (PsGatherContext){
-        accumulator->column->type, plan->schema->zone,
-        gatherer->form == PS_AS_IDS ? need_ids(run, accumulator->input) : NULL, &run->budget};
+    run->contexts[i] =
+        (PsGatherContext){accumulator->column->type, plan->schema->zone,
+                          gatherer->form == PS_AS_IDS ? need_ids(run, accumulator->input) : NULL,
+                          &run->budget, kernels};
     run->state_offsets[i + 1] =
         run->state_offsets[i] + ps_round_up(gatherer->state_bytes, _Alignof(PsInt128));
   }

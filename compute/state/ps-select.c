@@ -1,5 +1,5 @@
 /* After Floyd and Rivest: a sample gives two values that almost surely enclose the rank, one pass
- * without branches keeps only what lies between them, and quickselect finishes among those. */
+ * in vectors keeps only what lies between them, and quickselect finishes among those. */
 #include "compute/state/ps-select.h"
 
 #include "storage/value/ps-datum.h"
@@ -7,7 +7,8 @@
 enum {
   SAMPLE_SIZE = 2048,
   WORTH_SAMPLING = 4 * SAMPLE_SIZE,
-  MARGIN = 80 /* 3.5 standard deviations */
+  MARGIN = 80, /* 3.5 standard deviations */
+  SIEVE_WORDS = 32,
 };
 
 /* Moves the values below @pivot, or also those equal to it, to the front. Returns how many. */
@@ -53,30 +54,56 @@ static void guess_bounds(const PsValueRun *run, guint64 count, guint64 rank, gin
   if (middle + MARGIN < SAMPLE_SIZE) *greatest = quickselect(sample, SAMPLE_SIZE, middle + MARGIN);
 }
 
-/* Returns: how many values are below @least. */
-static guint64 keep_between(const PsValueRun *run, gint64 least, gint64 greatest, GArray *kept) {
-  guint64 n_below = 0, span = (guint64)greatest - (guint64)least;
-  gsize n_kept = 0;
-  for (; run != NULL; run = run->next) {
-    gint64 *out = (gint64 *)g_array_set_size(kept, (guint)(n_kept + run->n_values))->data;
-    for (guint32 i = 0, n_values = run->n_values; i < n_values; i++) {
-      gint64 value = out[n_kept] = run->values[i];
-      n_kept += (guint64)value - (guint64)least <= span;
-      n_below += value < least;
-    }
-  }
-  g_array_set_size(kept, (guint)n_kept);
-  return n_below;
+typedef struct {
+  const PsKernels *kernels;
+  gint64 least, greatest;
+  GArray *kept;    /* the values between those, both included */
+  guint64 n_below; /* the values below them */
+} Sieve;
+
+static void sift_words(Sieve *sieve, const gint64 *values, gsize n_words) {
+  const PsKernels *kernels = sieve->kernels;
+  guint64 mask[SIEVE_WORDS];
+  memset(mask, G_MAXUINT8, sizeof mask);
+  kernels->keep_range(mask, n_words, values, sizeof *values, (guint64)G_MININT64,
+                      (guint64)sieve->greatest);
+  sieve->n_below += kernels->count(mask, n_words);
+  kernels->keep_range(mask, n_words, values, sizeof *values, (guint64)sieve->least,
+                      (guint64)sieve->greatest);
+  guint32 n_between = kernels->count(mask, n_words), positions[SIEVE_WORDS * 64 + PS_KERNEL_SLACK];
+  sieve->n_below -= n_between;
+  kernels->positions(mask, n_words, 0, positions);
+  g_array_set_size(sieve->kept, sieve->kept->len + n_between);
+  gint64 *out = &g_array_index(sieve->kept, gint64, sieve->kept->len - n_between);
+  for (guint32 i = 0; i < n_between; i++) out[i] = values[positions[i]];
 }
 
-void ps_select_neighbours(const PsValueRun *runs, guint64 count, guint64 rank, gint64 *low,
-                          gint64 *high) {
-  gint64 least = G_MININT64, greatest = G_MAXINT64;
-  if (count >= WORTH_SAMPLING) guess_bounds(runs, count, rank, &least, &greatest);
+static void sift(Sieve *sieve, const PsValueRun *run) {
+  for (; run != NULL; run = run->next) {
+    const gint64 *value = run->values, *end = value + run->n_values;
+    for (gsize n_words; (n_words = MIN((end - value) / 64, SIEVE_WORDS)) > 0; value += n_words * 64)
+      sift_words(sieve, value, n_words);
+    for (; value < end; value++) {
+      sieve->n_below += *value < sieve->least;
+      if (*value >= sieve->least && *value <= sieve->greatest)
+        g_array_append_vals(sieve->kept, value, 1);
+    }
+  }
+}
+
+void ps_select_neighbours(const PsKernels *kernels, const PsValueRun *runs, guint64 count,
+                          guint64 rank, gint64 *low, gint64 *high) {
   g_autoptr(GArray) kept = g_array_sized_new(FALSE, FALSE, sizeof(gint64), 1);
-  guint64 n_below = keep_between(runs, least, greatest, kept);
-  if (rank < n_below || MIN(rank + 1, count - 1) >= n_below + kept->len)
-    n_below = keep_between(runs, G_MININT64, G_MAXINT64, kept);
+  Sieve sieve = {kernels, G_MININT64, G_MAXINT64, kept, 0};
+  if (count >= WORTH_SAMPLING) {
+    guess_bounds(runs, count, rank, &sieve.least, &sieve.greatest);
+    sift(&sieve, runs);
+  }
+  guint64 n_below = sieve.n_below;
+  if (rank < n_below || MIN(rank + 1, count - 1) >= n_below + kept->len) {
+    g_array_set_size(kept, n_below = 0);
+    for (; runs != NULL; runs = runs->next) g_array_append_vals(kept, runs->values, runs->n_values);
+  }
 
   gint64 *values = (gint64 *)kept->data;
   rank -= n_below;
