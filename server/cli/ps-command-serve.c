@@ -40,7 +40,7 @@ static const struct {
     [THREADS] = {"threads", "N", "For each query (default all cores)"},
     [TIMEOUT] = {"timeout", "TIME", "For each query (default 60s; 0 for none)"},
     [LOAD_LEASE] = {"load-lease", "TIME", "Abandon a load that is silent this long (default 60s)"},
-    [SHARDS] = {"shards", "N", "For a new data directory (default 4)"},
+    [SHARDS] = {"shards", "N", "For a new data directory (default 2)"},
 };
 
 /* One source's options, as typed; NULL where not given. */

@@ -11,7 +11,7 @@ enum { RECORD_OVERHEAD_BYTES = 88, TEXT_OVERHEAD_BYTES = 40 };
 #define PLANNED_FILL 0.98
 /* Large partitions are cut into segments of about this many records, rather than of as many as fit,
  * so that a load's memory is the same whatever its size. */
-enum { USUAL_SEGMENT_RECORDS = 1 << 18 };
+enum { USUAL_SEGMENT_RECORDS = 1 << 19 };
 
 typedef struct {
   const PsLoadContext *context;

@@ -45,7 +45,7 @@ static const struct {
     [PS_OPTION_DATE_FORMAT] = {"date-format", "[COL=]FORMAT", REPEATS | REMEMBERED | NAMES_COLUMN,
                                "dmy, mdy, serial, or a pattern such as %d/%m/%Y"},
     [PS_OPTION_DECIMAL_MARK] = {"decimal-mark", "MARK", REMEMBERED, "point or comma"},
-    [PS_OPTION_SHARDS] = {"shards", "N", 0, "The shards of a new data directory (default 4)"},
+    [PS_OPTION_SHARDS] = {"shards", "N", 0, "The shards of a new data directory (default 2)"},
     [PS_OPTION_THREADS] = {"threads", "N", 0, "Threads to use (default: one a core, up to 16)"},
     [PS_OPTION_TEMP_DIR] = {"temp-dir", "DIR", IS_PATH, "Where temporary files go"},
 };

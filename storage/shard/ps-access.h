@@ -1,7 +1,9 @@
 /* How a data directory is opened. */
 #pragma once
 
-enum { PS_DEFAULT_SHARDS = 4, PS_MAX_SHARDS = 256 };
+/* Threads share out segments, not shards, and each shard cuts every partition into one more segment
+ * for a query to open. So on one machine few are best. */
+enum { PS_DEFAULT_SHARDS = 2, PS_MAX_SHARDS = 256 };
 
 typedef enum {
   PS_ACCESS_READ,   /* a missing directory is PS_ERROR_NOT_FOUND */
