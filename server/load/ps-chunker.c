@@ -1,11 +1,9 @@
 #include "server/load/ps-chunker.h"
 
-#include <xxhash.h>
-
 #include "server/load/ps-csv.h"
 #include "server/load/ps-stream.h"
 
-enum { CHUNK_BYTES = 4 << 20, MAX_RECORD_BYTES = 32 << 20 };
+enum { CHUNK_BYTES = 4 << 20, MAX_RECORD_BYTES = 32 << 20, DOS_END_OF_FILE = 0x1A };
 
 struct PsChunker {
   const GPtrArray *inputs;
@@ -17,7 +15,7 @@ struct PsChunker {
   gboolean has_failed;
   GPtrArray *dialects;
   GHashTable *spellings; /* a folded name to the first header's spelling of it */
-  XXH3_state_t *digest;
+  GPtrArray *digests;
 };
 
 void ps_passage_free(PsPassage *passage) {
@@ -36,9 +34,8 @@ PsChunker *ps_chunker_new(const GPtrArray *inputs, const PsLoadOptions *options,
       .rest = g_string_new(NULL),
       .dialects = g_ptr_array_new_with_free_func((GDestroyNotify)ps_dialect_free),
       .spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-      .digest = XXH3_createState(),
+      .digests = g_ptr_array_new_with_free_func(g_free),
   };
-  XXH3_128bits_reset(chunker->digest);
   return chunker;
 }
 
@@ -47,13 +44,12 @@ void ps_chunker_free(PsChunker *chunker) {
   g_string_free(chunker->rest, TRUE);
   g_ptr_array_unref(chunker->dialects);
   g_hash_table_unref(chunker->spellings);
-  XXH3_freeState(chunker->digest);
+  g_ptr_array_unref(chunker->digests);
   g_free(chunker);
 }
 
-char *ps_chunker_digest(const PsChunker *chunker) {
-  XXH128_hash_t hash = XXH3_128bits_digest(chunker->digest);
-  return g_strdup_printf("%016jx%016jx", (uintmax_t)hash.high64, (uintmax_t)hash.low64);
+GPtrArray *ps_chunker_digests(const PsChunker *chunker) {
+  return g_ptr_array_ref(chunker->digests);
 }
 
 static gboolean open_input(PsChunker *chunker, const PsInput *input, GError **error) {
@@ -61,25 +57,27 @@ static gboolean open_input(PsChunker *chunker, const PsInput *input, GError **er
   if (encoding != NULL && g_regex_match_simple("^utf-?8(-sig)?$", encoding, G_REGEX_CASELESS, 0))
     encoding = NULL;
   chunker->stream = ps_stream_open(input, encoding, chunker->monitor, error);
-  XXH3_128bits_update(chunker->digest, "", 1);
-  for (guint i = 0; i < input->path_columns->len; i++) {
-    const char *column = input->path_columns->pdata[i];
-    XXH3_128bits_update(chunker->digest, column, strlen(column) + 1);
-  }
-  return chunker->stream != NULL;
+  if (chunker->stream == NULL) return FALSE;
+  gboolean is_recalled = chunker->options->n_given[PS_OPTION_ENCODING] == 0;
+  if (is_recalled && ps_stream_is_marked_utf8(chunker->stream))
+    return ps_fail(error, PS_ERROR_BAD_INPUT,
+                   "%s begins with UTF-8's byte order mark, but the table remembers --encoding %s, "
+                   "which would garble it; add --encoding utf-8",
+                   input->name, encoding);
+  return TRUE;
 }
 
 /* Reads until the text is @length long. Returns FALSE once the input has ended or failed. */
 static gboolean fill(PsChunker *chunker, PsPassage *passage, gsize length) {
   GString *text = passage->text;
-  gsize n_old = text->len;
   ps_stream_fill(chunker->stream, text, length, &passage->error);
   gsize filled = text->len;
-  XXH3_128bits_update(chunker->digest, text->str + n_old, filled - n_old);
+  gboolean has_more = passage->error == NULL && filled >= length;
+  while (!has_more && filled > 0 && text->str[filled - 1] == DOS_END_OF_FILE) filled--;
   g_string_set_size(text, filled + PS_CSV_PADDING);
   memset(text->str + filled, 0, PS_CSV_PADDING);
   g_string_truncate(text, filled);
-  return passage->error == NULL && filled >= length;
+  return has_more;
 }
 
 /* Makes one column of "Price" in one file and "PRICE" in the next. */
@@ -123,10 +121,10 @@ static void read_passage(PsChunker *chunker, PsPassage *passage) {
   if (passage->is_first && !detect_dialect(chunker, passage)) return;
   passage->dialect = chunker->dialects->pdata[chunker->dialects->len - 1];
 
+  char delimiter = ps_option_ignores_quotes(chunker->options) ? 0 : passage->dialect->delimiter;
   while (has_more || passage->error != NULL) {
     gsize cut = passage->start + ps_csv_whole_records(text->str + passage->start,
-                                                      text->len - passage->start,
-                                                      passage->dialect->delimiter);
+                                                      text->len - passage->start, delimiter);
     if (cut == passage->start && text->len >= MAX_RECORD_BYTES && passage->error == NULL)
       ps_set_error(&passage->error, PS_ERROR_LIMIT,
                    "a record is longer than %d MiB; check that the file has one on each line",
@@ -139,6 +137,7 @@ static void read_passage(PsChunker *chunker, PsPassage *passage) {
     has_more = fill(chunker, passage, text->len + CHUNK_BYTES);
   }
   passage->is_last = TRUE;
+  g_ptr_array_add(chunker->digests, ps_stream_digest(chunker->stream));
   g_clear_pointer(&chunker->stream, ps_stream_free);
 }
 

@@ -29,5 +29,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsChunker, ps_chunker_free)
  * after one with an error. */
 PsPassage *ps_chunker_next(PsChunker *chunker);
 
-/* Returns: (transfer full): a digest of all the text so far, and of the columns in its paths. */
-char *ps_chunker_digest(const PsChunker *chunker);
+/* Returns: (transfer full): for each input read to its end, a digest of its bytes. */
+GPtrArray *ps_chunker_digests(const PsChunker *chunker);

@@ -69,7 +69,7 @@ static const char *read_quoted(const char *quote, const char *end, char delimite
 /* Reads the field at @at, which begins with a quote or a space. Returns: where it ends. */
 static const char *read_rare_field(PsCsv *csv, const char *at, PsField *field) {
   const char *quote = skip_spaces(at, csv->end, csv->delimiter), *after;
-  gboolean ran_out, is_quoted = quote < csv->end && *quote == '"';
+  gboolean ran_out, is_quoted = !csv->ignores_quotes && quote < csv->end && *quote == '"';
   if (is_quoted && (after = read_quoted(quote, csv->end, csv->delimiter, field, &ran_out))) {
     csv->n_lines += ps_count_line_ends(quote, after);
     return after;
@@ -122,12 +122,33 @@ gboolean ps_csv_next(PsCsv *csv) {
 
 gboolean ps_csv_is_blank(const PsCsv *csv) {
   for (const char *at = csv->record; at < csv->record_end; at++) {
-    if (*at == '"' && csv->n_fields > 1) continue;
+    if (*at == '"' && csv->n_fields > 1 && !csv->ignores_quotes) continue;
     if (*at != csv->delimiter && *at != '\0' && !g_ascii_isspace(*at)) return FALSE;
   }
   for (guint i = 0; i < MIN(csv->n_fields, csv->capacity); i++)
     if (csv->fields[i].is_quoted && csv->fields[i].length > 0) return FALSE;
   return !csv->has_broken_quote;
+}
+
+static gboolean holds_rows(const PsField *field, char delimiter, guint width) {
+  guint64 n_delimiters = 0, n_expected = 0;
+  for (guint32 i = 0; i < field->length; i++) {
+    n_delimiters += field->text[i] == delimiter;
+    /* The opening quote precedes the text. Blank lines do not count. */
+    const char *at = field->text + i;
+    if (is_line_end(*at) && !is_line_end(at[-1])) n_expected += width - 1;
+  }
+  guint64 slack = n_expected / 4; /* for rows that are too short or too long */
+  return n_expected > 0 && n_delimiters + slack >= n_expected && n_delimiters <= n_expected + slack;
+}
+
+guint32 ps_csv_swallowed_lines(const PsCsv *csv, guint width) {
+  for (guint i = 0; i < MIN(csv->n_fields, csv->capacity); i++) {
+    const PsField *field = &csv->fields[i];
+    if (field->is_quoted && holds_rows(field, csv->delimiter, width))
+      return ps_count_line_ends(csv->record, field->text + field->length);
+  }
+  return 0;
 }
 
 void ps_field_unescape(const PsField *field, GString *out) {

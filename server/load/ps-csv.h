@@ -21,7 +21,8 @@ typedef struct {
 typedef struct {
   const char *at, *end;
   char delimiter;
-  guint32 n_lines; /* line ends passed */
+  gboolean ignores_quotes; /* may be set before the first record */
+  guint32 n_lines;         /* line ends passed */
   /* The record last read. Only its first @capacity fields are kept, but all are counted. */
   PsField *fields;
   guint capacity, n_fields;
@@ -38,6 +39,10 @@ gboolean ps_csv_next(PsCsv *csv);
 
 /* Whether the record holds nothing but delimiters and spaces. */
 gboolean ps_csv_is_blank(const PsCsv *csv);
+
+/* Returns: the lines that a quoted field of the record takes in, if it has about as many delimiters
+ * as that many rows of @width fields would, which is what two stray quotes leave; else 0. */
+guint32 ps_csv_swallowed_lines(const PsCsv *csv, guint width);
 
 /* Sets @out to @field's text with its doubled quotes undone. */
 void ps_field_unescape(const PsField *field, GString *out);

@@ -9,15 +9,16 @@ typedef struct {
   const PsLoadContext *context;
   PsIntake *intake;
   PsChunker *chunker;
-  GHashTable *by_name; /* of PsSource */
-  guint64 line;        /* at which the next passage starts */
+  GHashTable *by_name;    /* of PsSource */
+  guint64 line;           /* at which the next passage starts */
+  const PsInput *doubted; /* the last input to get a note about its quotes */
 } Reading;
 
 /* One passage on its way to the spill. */
 typedef struct {
   PsPassage *passage;
   PsSheet *sheet;
-  guint32 n_lines;
+  PsLines lines;
   PsColumnValues *columns; /* these two by the sheet's columns */
   PsTally *tallies;
   PsChunk *chunk; /* borrowed */
@@ -41,7 +42,7 @@ static void source_free(gpointer data) {
 void ps_intake_free(PsIntake *intake) {
   g_ptr_array_unref(intake->sources);
   g_ptr_array_unref(intake->chunks);
-  g_free(intake->digest);
+  g_clear_pointer(&intake->digests, g_ptr_array_unref);
   g_clear_pointer(&intake->spill, ps_spill_free);
   g_free(intake);
 }
@@ -60,7 +61,7 @@ static gboolean fail_too_wide(const Parcel *parcel, GError **error) {
 static gboolean parse(const Reading *reading, Parcel *parcel, GError **error) {
   const PsLoadOptions *options = reading->context->options;
   PsSheet *sheet = parcel->sheet =
-      ps_parse_passage(parcel->passage, options, &parcel->n_lines, error);
+      ps_parse_passage(parcel->passage, options, &parcel->lines, error);
   if (sheet == NULL) {
     g_prefix_error(error, "%s: ", parcel->passage->input->name);
     return FALSE;
@@ -111,12 +112,27 @@ static void merge_column(Reading *reading, Parcel *parcel, guint nth, PsPlace st
                   (const PsSpan *)parcel->sheet->spans->data, start);
 }
 
+static void note_swallowed_rows(Reading *reading, const PsLines *lines, PsPlace start) {
+  if (lines->n_swallowed == 0 || reading->doubted == start.input ||
+      ps_option_text(reading->context->options, PS_OPTION_QUOTING) != NULL)
+    return;
+  reading->doubted = start.input;
+  guint64 line = start.line + lines->swallower;
+  ps_monitor_note(reading->context->monitor,
+                  PS_PLACE_FORMAT
+                  ": a quoted cell runs on to line %" G_GUINT64_FORMAT
+                  " and takes in what look like whole rows; if quotes are plain text in this "
+                  "file, load it with --quoting off, or else confirm with --quoting on",
+                  start.input->name, line, line + lines->n_swallowed);
+}
+
 static gboolean merge(Reading *reading, Parcel *parcel, GError **error) {
   const PsPassage *passage = parcel->passage;
   const PsSheet *sheet = parcel->sheet;
   PsIntake *intake = reading->intake;
   PsPlace start = {passage->input, passage->is_first ? 1 : reading->line};
-  reading->line = start.line + parcel->n_lines;
+  reading->line = start.line + parcel->lines.count;
+  note_swallowed_rows(reading, &parcel->lines, start);
   for (guint i = 0; i < sheet->faults->len; i++) {
     const PsFault *fault = &g_array_index(sheet->faults, PsFault, i);
     if (!ps_rejects_add(reading->context->rejects,
@@ -194,7 +210,7 @@ PsIntake *ps_intake_read(const PsLoadContext *context, const GPtrArray *inputs, 
                  .monitor = context->monitor};
   ps_monitor_begin(context->monitor, "reading", ps_inputs_size(inputs));
   if (!ps_jobs_run(&jobs, error)) return NULL;
-  intake->digest = ps_chunker_digest(chunker);
+  intake->digests = ps_chunker_digests(chunker);
   return g_steal_pointer(&intake);
 }
 

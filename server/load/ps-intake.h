@@ -44,7 +44,7 @@ typedef struct {
   GPtrArray *chunks;  /* PsChunk, in input order; none is empty */
   guint64 n_records;  /* without those rejected so far */
   gboolean has_json;
-  char *digest; /* of the content */
+  GPtrArray *digests; /* of each input's bytes, as text */
   PsSpill *spill;
 } PsIntake;
 

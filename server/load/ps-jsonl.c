@@ -9,6 +9,10 @@ struct PsJsonl {
   guint depth;
   gboolean is_in_array, is_in_pairs;
   gboolean is_complete;
+  /* An object that --pairs does not name is passed over, and the advice to name it is kept for the
+   * end of the line: worse may follow, which that would not cure. */
+  gboolean is_passing_over;
+  GString *advice;
 };
 
 static gboolean begin_value(PsJsonl *jsonl) {
@@ -24,6 +28,7 @@ static int on_null(void *context) {
 
 static int add_scalar(PsJsonl *jsonl, PsCellKind kind, const char *text, gsize length) {
   if (!begin_value(jsonl)) return FALSE;
+  if (jsonl->is_passing_over) return TRUE;
   gboolean is_one_value = jsonl->is_in_array && !(jsonl->column->shape & PS_SHAPE_PAIRS);
   return (is_one_value ? ps_sheet_add_value : ps_sheet_add)(jsonl->sheet, jsonl->column, kind, text,
                                                             length, TRUE);
@@ -46,8 +51,19 @@ static int on_string(void *context, const unsigned char *text, size_t length) {
 }
 
 static int fail_nested(PsJsonl *jsonl, const char *what) {
-  return ps_sheet_fail(jsonl->sheet, "\"%s\" holds %s, but records must be flat; flatten it first",
-                       jsonl->column->name, what);
+  return ps_sheet_fail(
+      jsonl->sheet,
+      "\"%s\" holds %s, but records must be flat; flatten or remove it first, as jq can",
+      jsonl->column->name, what);
+}
+
+static void advise_pairs(PsJsonl *jsonl) {
+  if (jsonl->advice->len == 0)
+    g_string_printf(jsonl->advice,
+                    "\"%s\" holds an object, but records must be flat; make a column of each "
+                    "of its members with",
+                    jsonl->column->name);
+  g_string_append_printf(jsonl->advice, " --pairs %s", jsonl->column->name);
 }
 
 static int on_object(void *context) {
@@ -56,17 +72,16 @@ static int on_object(void *context) {
   if (is_record) return TRUE;
   if (!begin_value(jsonl)) return FALSE;
   if (jsonl->is_in_array) return fail_nested(jsonl, "an array of objects");
-  if (jsonl->is_in_pairs) return fail_nested(jsonl, "an object");
+  if (jsonl->is_in_pairs) return fail_nested(jsonl, "an object within an object");
   jsonl->is_in_pairs = TRUE;
-  return (jsonl->column->shape & PS_SHAPE_PAIRS) ||
-         ps_sheet_fail(jsonl->sheet,
-                       "\"%s\" holds an object, but records must be flat; make a column of each "
-                       "of its members with --pairs %s",
-                       jsonl->column->name, jsonl->column->name);
+  jsonl->is_passing_over = !(jsonl->column->shape & PS_SHAPE_PAIRS);
+  if (jsonl->is_passing_over) advise_pairs(jsonl);
+  return TRUE;
 }
 
 static int on_key(void *context, const unsigned char *name, size_t length) {
   PsJsonl *jsonl = context;
+  if (jsonl->is_passing_over) return TRUE;
   jsonl->column = ps_sheet_column(jsonl->sheet, (const char *)name, length, jsonl->is_in_pairs);
   return jsonl->column != NULL;
 }
@@ -75,7 +90,7 @@ static int on_array(void *context) {
   PsJsonl *jsonl = context;
   if (!begin_value(jsonl)) return FALSE;
   if (jsonl->is_in_array) return fail_nested(jsonl, "an array of arrays");
-  jsonl->column->shape |= PS_SHAPE_MULTI | PS_SHAPE_SPLIT;
+  if (!jsonl->is_passing_over) jsonl->column->shape |= PS_SHAPE_MULTI | PS_SHAPE_SPLIT;
   jsonl->is_in_array = TRUE;
   jsonl->depth++;
   return TRUE;
@@ -83,7 +98,7 @@ static int on_array(void *context) {
 
 static int on_end(void *context) {
   PsJsonl *jsonl = context;
-  if (!jsonl->is_in_array) jsonl->is_in_pairs = FALSE;
+  if (!jsonl->is_in_array) jsonl->is_in_pairs = jsonl->is_passing_over = FALSE;
   jsonl->is_in_array = FALSE;
   jsonl->is_complete = --jsonl->depth == 0;
   return TRUE;
@@ -92,11 +107,13 @@ static int on_end(void *context) {
 PsJsonl *ps_jsonl_new(PsSheet *sheet) {
   PsJsonl *jsonl = g_new0(PsJsonl, 1);
   jsonl->sheet = sheet;
+  jsonl->advice = g_string_new(NULL);
   return jsonl;
 }
 
 void ps_jsonl_free(PsJsonl *jsonl) {
   g_clear_pointer(&jsonl->parser, yajl_free);
+  g_string_free(jsonl->advice, TRUE);
   g_free(jsonl);
 }
 
@@ -129,7 +146,10 @@ static void fail_syntax(PsJsonl *jsonl) {
 }
 
 gboolean ps_jsonl_read(PsJsonl *jsonl, PsSheetColumn *column, const char *text, gsize length) {
-  *jsonl = (PsJsonl){.sheet = jsonl->sheet, .parser = jsonl->parser, .column = column};
+  *jsonl = (PsJsonl){.sheet = jsonl->sheet,
+                     .parser = jsonl->parser,
+                     .column = column,
+                     .advice = g_string_truncate(jsonl->advice, 0)};
   if (jsonl->parser == NULL) jsonl->parser = parser_new(jsonl);
   /* An escape can spell anything in ASCII. */
   gboolean is_ascii = jsonl->sheet->is_ascii;
@@ -138,7 +158,8 @@ gboolean ps_jsonl_read(PsJsonl *jsonl, PsSheetColumn *column, const char *text, 
   yajl_status status = yajl_parse(jsonl->parser, (const unsigned char *)text, length);
   if (status == yajl_status_ok) status = yajl_parse(jsonl->parser, (const unsigned char *)"\n", 1);
   jsonl->sheet->is_ascii = is_ascii;
-  if (status == yajl_status_ok && jsonl->is_complete) return TRUE;
+  if (status == yajl_status_ok && jsonl->is_complete)
+    return jsonl->advice->len == 0 || ps_sheet_fail(jsonl->sheet, "%s", jsonl->advice->str);
 
   if (status == yajl_status_error) fail_syntax(jsonl);
   g_clear_pointer(&jsonl->parser, yajl_free);

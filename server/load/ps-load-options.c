@@ -38,6 +38,7 @@ static const struct {
                            "Where they go (default TABLE-rejects-TIME.jsonl)"},
     [PS_OPTION_ENCODING] = {"encoding", "NAME", REMEMBERED, "The character set (default UTF-8)"},
     [PS_OPTION_DELIMITER] = {"delimiter", "CHAR", REMEMBERED, "What parts fields: , ; tab..."},
+    [PS_OPTION_QUOTING] = {"quoting", "on|off", REMEMBERED, "With off, a quote is plain text"},
     [PS_OPTION_COLUMNS] = {"columns", "COL,...", REPEATS | REMEMBERED,
                            "The names, for files without a header"},
     [PS_OPTION_SKIP_LINES] = {"skip-lines", "N", REMEMBERED, "The lines above each file's header"},
@@ -164,6 +165,11 @@ char ps_option_delimiter(const PsLoadOptions *options) {
   return text != NULL ? parse_delimiter(text) : '\0';
 }
 
+gboolean ps_option_ignores_quotes(const PsLoadOptions *options) {
+  const char *text = ps_option_text(options, PS_OPTION_QUOTING);
+  return text != NULL && ps_is_one_of(text, "off");
+}
+
 static gboolean is_between(const char *text, guint64 least, guint64 most) {
   return g_ascii_string_to_unsigned(text, 10, least, most, NULL, NULL);
 }
@@ -199,6 +205,8 @@ static const char *unmet_form(PsOption option, const char *value, const char *se
       return *value == '\0' || parse_delimiter(value) != '\0'
                  ? NULL
                  : "tab, or one ASCII character other than a quote or a line end";
+    case PS_OPTION_QUOTING:
+      return *value == '\0' || ps_is_one_of(value, "on off") ? NULL : "on or off";
     case PS_OPTION_SKIP_LINES:
       return *value == '\0' || is_between(value, 0, MAX_SKIPPED_LINES) ? NULL : "0 to 10000";
     case PS_OPTION_DATE_FORMAT:

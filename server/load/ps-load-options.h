@@ -22,6 +22,7 @@ typedef enum {
   PS_OPTION_REJECTS,
   PS_OPTION_ENCODING,
   PS_OPTION_DELIMITER,
+  PS_OPTION_QUOTING,
   PS_OPTION_COLUMNS,
   PS_OPTION_SKIP_LINES,
   PS_OPTION_NULL,
@@ -87,6 +88,9 @@ const char *ps_option_for_column(const PsLoadOptions *options, PsOption option, 
 
 /* Returns: the character that --delimiter names, or 0. */
 char ps_option_delimiter(const PsLoadOptions *options);
+
+/* Whether --quoting is off. */
+gboolean ps_option_ignores_quotes(const PsLoadOptions *options);
 
 /* Returns: (transfer full): valid UTF-8 @text as a column's name: normalised, and on one line. */
 char *ps_name_normalize(const char *text);

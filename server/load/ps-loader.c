@@ -113,7 +113,7 @@ static gboolean plan(Loader *loader, PsLoadReport *report, GError **error) {
   report->schema = ps_draft_schema(&loader->context, loader->intake, loader->ticket->schema,
                                    task->declared, error);
   if (report->schema == NULL) return FALSE;
-  loader->load = ps_propose_load(task, report->schema, loader->intake->digest, error);
+  loader->load = ps_propose_load(task, report->schema, loader->intake->digests, error);
   if (loader->load == NULL) return FALSE;
   loader->buckets = ps_buckets_plan(&loader->context, loader->intake, report->schema,
                                     loader->load->ranges, loader->ticket->n_shards, error);
@@ -175,11 +175,21 @@ static gboolean deliver(Loader *loader, PsLoadReport *report, GError **error) {
   return report->change != NULL;
 }
 
+static void explain_repeat(const Loader *loader, const PsLoadReport *report) {
+  if (!report->change->unchanged || loader->load->load_id == NULL || report->n_loaded == 0) return;
+  g_autofree char *id = ps_excerpt(loader->load->load_id);
+  ps_monitor_note(loader->task->monitor,
+                  "a load with the id %s is in effect. The id alone decides, and the content was "
+                  "not compared; if these are other rows, give them another --load-id",
+                  id);
+}
+
 gboolean ps_loader_run(const PsLoadTask *task, PsLoadReport *report, GError **error) {
   g_auto(Loader) loader = {.task = task};
   gboolean is_done =
       prepare(&loader, error) && plan(&loader, report, error) && deliver(&loader, report, error);
   ps_monitor_erase(task->monitor);
+  if (is_done) explain_repeat(&loader, report);
   report->n_rejected = loader.rejects.count;
   report->first_reject = g_strdup(loader.rejects.first);
   report->rejects_path = g_strdup(loader.rejects.path);

@@ -9,10 +9,10 @@ typedef struct {
   PsJsonl *jsonl;
   GString *unescaped;
   guint n_names;
-  gboolean has_given_names;
+  gboolean has_given_names, ignores_quotes;
   gsize header_length;
   guint64 max_faults;
-  guint32 n_lines;
+  PsLines lines;
 } Parser;
 
 static PsSpan span_of(const Parser *parser, guint32 line, const char *start, const char *end) {
@@ -29,9 +29,9 @@ static void parse_json_lines(Parser *parser, const char *at, const char *end) {
     const char *line_end = ps_line_end(at, end);
     if (!is_blank(at, line_end)) {
       ps_jsonl_read(parser->jsonl, NULL, at, (gsize)(line_end - at));
-      ps_sheet_end_record(parser->sheet, span_of(parser, parser->n_lines, at, line_end));
+      ps_sheet_end_record(parser->sheet, span_of(parser, parser->lines.count, at, line_end));
     }
-    parser->n_lines += line_end < end;
+    parser->lines.count += line_end < end;
     at = ps_next_line(line_end, end);
   }
 }
@@ -58,10 +58,11 @@ static gboolean is_row_of_totals(const Parser *parser, const PsCsv *csv) {
 static gboolean check_row(const Parser *parser, const PsCsv *csv) {
   const PsDialect *dialect = parser->passage->dialect;
   if (csv->has_broken_quote)
-    return ps_sheet_fail(parser->sheet,
-                         "the quote that opens field %u does not close at the field's end; close "
-                         "it, and double any quote inside",
-                         csv->n_fields);
+    return ps_sheet_fail(
+        parser->sheet,
+        "the quote that opens field %u does not close at the field's end; close "
+        "it and double any quote inside, or make quotes plain text with --quoting off",
+        csv->n_fields);
   gboolean is_too_wide = csv->n_fields > dialect->max_fields;
   for (guint i = parser->n_names; i < csv->n_fields && !is_too_wide; i++)
     is_too_wide = !is_blank(csv->fields[i].text, csv->fields[i].text + csv->fields[i].length);
@@ -115,20 +116,26 @@ static void parse_table(Parser *parser, const char *start, const char *end) {
   PsSheet *sheet = parser->sheet;
   g_auto(PsCsv) csv;
   ps_csv_init(&csv, start, (gsize)(end - start), dialect->delimiter, dialect->max_fields);
-  csv.n_lines = parser->n_lines;
+  csv.ignores_quotes = parser->ignores_quotes;
+  csv.n_lines = parser->lines.count;
   for (guint32 line = csv.n_lines; sheet->faults->len <= parser->max_faults && ps_csv_next(&csv);
        line = csv.n_lines) {
     if (ps_csv_is_blank(&csv)) continue;
+    gboolean may_span_lines = csv.n_lines - line > 1 || csv.at == end;
+    if (G_UNLIKELY(may_span_lines) && parser->lines.n_swallowed == 0) {
+      parser->lines.swallower = line;
+      parser->lines.n_swallowed = ps_csv_swallowed_lines(&csv, parser->n_names);
+    }
     gboolean is_sound = check_row(parser, &csv);
     sheet->quotes_everything = is_sound && quotes_everything(&csv, parser->n_names);
     for (guint i = 0; is_sound && i < parser->n_names; i++)
       is_sound = add_field(parser, sheet->columns->pdata[i], &csv.fields[i]);
     ps_sheet_end_record(sheet, span_of(parser, line, csv.record, csv.record_end));
   }
-  parser->n_lines = csv.n_lines;
+  parser->lines.count = csv.n_lines;
 }
 
-PsSheet *ps_parse_passage(const PsPassage *passage, const PsLoadOptions *options, guint32 *n_lines,
+PsSheet *ps_parse_passage(const PsPassage *passage, const PsLoadOptions *options, PsLines *lines,
                           GError **error) {
   const PsDialect *dialect = passage->dialect;
   g_autoptr(PsSheet) sheet = ps_sheet_new(options);
@@ -150,9 +157,10 @@ PsSheet *ps_parse_passage(const PsPassage *passage, const PsLoadOptions *options
       .has_given_names = ps_option_text(options, PS_OPTION_COLUMNS) != NULL,
       .header_length = dialect->header != NULL ? strlen(dialect->header) : 0,
       .max_faults = ps_option_number(options, PS_OPTION_MAX_REJECTS, 0),
-      .n_lines = ps_count_line_ends(text, start),
+      .ignores_quotes = ps_option_ignores_quotes(options),
+      .lines.count = ps_count_line_ends(text, start),
   };
   (dialect->delimiter != 0 ? parse_table : parse_json_lines)(&parser, start, end);
-  *n_lines = parser.n_lines;
+  *lines = parser.lines;
   return g_steal_pointer(&sheet);
 }

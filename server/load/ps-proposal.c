@@ -57,11 +57,34 @@ static void digest_declarations(GChecksum *checksum, const PsLoadTask *task,
   g_checksum_update(checksum, g_variant_get_data(declared), (gssize)g_variant_get_size(declared));
 }
 
+static void digest_inputs(GChecksum *checksum, const GPtrArray *inputs, const GPtrArray *digests,
+                          gboolean in_any_order) {
+  g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func(g_free);
+  for (guint i = 0; i < inputs->len; i++) {
+    const GPtrArray *columns = ((const PsInput *)inputs->pdata[i])->path_columns;
+    GString *content = g_string_new(digests->pdata[i]);
+    for (guint k = 0; k < columns->len; k++)
+      g_string_append_printf(content, " %zu:%s", strlen(columns->pdata[k]),
+                             (char *)columns->pdata[k]);
+    g_ptr_array_add(contents, g_string_free(content, FALSE));
+  }
+  if (in_any_order) g_ptr_array_sort(contents, compare_texts);
+  for (guint i = 0; i < contents->len; i++) digest_text(checksum, "input", contents->pdata[i]);
+}
+
+/* Only a choice among equal keys lets the order of the files change which records a load adds. */
+static gboolean is_order_free(const PsLoadOptions *options, const PsLoad *load) {
+  const char *rule = ps_option_text(options, PS_OPTION_ON_DUPLICATE);
+  return load->append &&
+         (load->schema->key->len == 0 || rule == NULL || g_ascii_strcasecmp(rule, "error") == 0);
+}
+
 /* It leaves out what other loads can change, so that a retry after them is still known. An append
  * also leaves out how the files are read: adding the same rows twice is the greater harm. */
-static char *fingerprint(const PsLoadTask *task, const PsLoad *load, const char *digest) {
+static char *fingerprint(const PsLoadTask *task, const PsLoad *load, const GPtrArray *digests) {
   g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-  digest_text(checksum, load->append ? "append" : "replace", digest);
+  digest_text(checksum, "action", load->append ? "append" : "replace");
+  digest_inputs(checksum, task->inputs, digests, is_order_free(task->options, load));
   digest_option(checksum, task->options, PS_OPTION_SET);
   for (guint i = 0; i < load->ranges->len; i++)
     digest_text(checksum, "range", load->ranges->pdata[i]);
@@ -69,7 +92,7 @@ static char *fingerprint(const PsLoadTask *task, const PsLoad *load, const char 
   return g_strdup(g_checksum_get_string(checksum));
 }
 
-PsLoad *ps_propose_load(const PsLoadTask *task, const PsSchema *schema, const char *digest,
+PsLoad *ps_propose_load(const PsLoadTask *task, const PsSchema *schema, const GPtrArray *digests,
                         GError **error) {
   const PsLoadOptions *options = task->options;
   g_autoptr(PsLoad) load = ps_load_new();
@@ -83,6 +106,6 @@ PsLoad *ps_propose_load(const PsLoadTask *task, const PsSchema *schema, const ch
   for (const char *const *text = ps_option_values(options, PS_OPTION_PARTITION); *text != NULL;
        text++)
     if (!add_range(load, *text, error)) return NULL;
-  load->fingerprint = fingerprint(task, load, digest);
+  load->fingerprint = fingerprint(task, load, digests);
   return g_steal_pointer(&load);
 }

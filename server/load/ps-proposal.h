@@ -2,7 +2,7 @@
 #pragma once
 #include "server/load/ps-loader.h"
 
-/* @digest is that of the content.
+/* @digests has one for each input.
  * Returns: (transfer full): the load, without its partitions; or NULL. */
-PsLoad *ps_propose_load(const PsLoadTask *task, const PsSchema *schema, const char *digest,
+PsLoad *ps_propose_load(const PsLoadTask *task, const PsSchema *schema, const GPtrArray *digests,
                         GError **error);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
+#include <xxhash.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -30,6 +31,8 @@ struct PsStream {
   gboolean is_mid_frame;
   const char *encoding;
   GIConv converter; /* NULL for UTF-8 */
+  gboolean is_marked_utf8;
+  XXH3_state_t *digest;
 };
 
 static gssize read_file(PsStream *stream, char *out, gsize room, GError **error) {
@@ -113,6 +116,12 @@ static gssize read_archive(PsStream *stream, char *out, gsize room, GError **err
   }
 }
 
+static gssize read_unpacked(PsStream *stream, char *out, gsize room, GError **error) {
+  gssize n_made = stream->unpack(stream, out, room, error);
+  if (n_made > 0) XXH3_128bits_update(stream->digest, out, (gsize)n_made);
+  return n_made;
+}
+
 /* @room must hold any one character. */
 static gssize read_converted(PsStream *stream, char *out, gsize room, GError **error) {
   for (;;) {
@@ -122,7 +131,7 @@ static gssize read_converted(PsStream *stream, char *out, gsize room, GError **e
         g_iconv(stream->converter, &stream->unpacked.at, &n_left, &to, &room_left) == (gsize)-1 &&
         errno == EILSEQ;
     if (to > out) return to - out;
-    gssize n_added = is_invalid ? 0 : refill(stream, &stream->unpacked, stream->unpack, error);
+    gssize n_added = is_invalid ? 0 : refill(stream, &stream->unpacked, read_unpacked, error);
     if (n_added > 0) continue;
     if (n_added < 0 || n_left == 0) return n_added;
     ps_set_error(error, PS_ERROR_BAD_INPUT,
@@ -134,7 +143,7 @@ static gssize read_converted(PsStream *stream, char *out, gsize room, GError **e
 
 gboolean ps_stream_fill(PsStream *stream, GString *out, gsize length, GError **error) {
   enum { CHARACTER_BYTES = 16 };
-  Stage stage = stream->converter != NULL ? read_converted : stream->unpack;
+  Stage stage = stream->converter != NULL ? read_converted : read_unpacked;
   gsize filled = out->len, room = length + (stream->converter != NULL ? CHARACTER_BYTES : 0);
   g_string_set_size(out, MAX(filled, room));
   gssize n_made = 1;
@@ -175,12 +184,34 @@ static gboolean refuse_foreign_format(const PsInput *input, const Buffer *start,
   return TRUE;
 }
 
+/* Gathers enough in @buffer to tell how it begins. */
+static gboolean peek(PsStream *stream, Buffer *buffer, Stage stage, GError **error) {
+  gssize n_added = 1;
+  while (n_added > 0 && unused(buffer) < MAGIC_BYTES)
+    n_added = refill(stream, buffer, stage, error);
+  return n_added >= 0;
+}
+
+static gboolean start_converting(PsStream *stream, const PsInput *input, GError **error) {
+  GIConv converter = g_iconv_open("UTF-8", stream->encoding);
+  if ((gintptr)converter == -1)
+    return ps_fail(error, PS_ERROR_USAGE,
+                   "unknown encoding \"%s\"; `iconv -l` lists them, such as windows-1252 and GBK",
+                   stream->encoding);
+  stream->converter = converter;
+  if (!peek(stream, &stream->unpacked, read_unpacked, error)) {
+    g_prefix_error(error, "%s: ", input->name);
+    return FALSE;
+  }
+  stream->is_marked_utf8 = begins_with(&stream->unpacked, "\xEF\xBB\xBF");
+  return TRUE;
+}
+
 static gboolean start_reading(PsStream *stream, const PsInput *input, GError **error) {
   if (stream->fd < 0) return ps_fail_errno(error, "read", input->name);
-  gssize n_added = 1;
-  while (n_added > 0 && unused(&stream->packed) < MAGIC_BYTES)
-    n_added = refill(stream, &stream->packed, read_file, error);
-  if (n_added < 0 || !refuse_foreign_format(input, &stream->packed, error)) return FALSE;
+  if (!peek(stream, &stream->packed, read_file, error) ||
+      !refuse_foreign_format(input, &stream->packed, error))
+    return FALSE;
 
   stream->unpack = read_archive;
   if (begins_with(&stream->packed, "\x28\xB5\x2F\xFD") ||
@@ -195,14 +226,7 @@ static gboolean start_reading(PsStream *stream, const PsInput *input, GError **e
   else
     stream->unpack = read_plain;
 
-  if (stream->encoding == NULL) return TRUE;
-  GIConv converter = g_iconv_open("UTF-8", stream->encoding);
-  if ((gintptr)converter == -1)
-    return ps_fail(error, PS_ERROR_USAGE,
-                   "unknown encoding \"%s\"; `iconv -l` lists them, such as windows-1252 and GBK",
-                   stream->encoding);
-  stream->converter = converter;
-  return TRUE;
+  return stream->encoding == NULL || start_converting(stream, input, error);
 }
 
 PsStream *ps_stream_open(const PsInput *input, const char *encoding, PsMonitor *monitor,
@@ -210,6 +234,8 @@ PsStream *ps_stream_open(const PsInput *input, const char *encoding, PsMonitor *
   PsStream *stream = g_new0(PsStream, 1);
   stream->monitor = monitor;
   stream->encoding = encoding;
+  stream->digest = XXH3_createState();
+  XXH3_128bits_reset(stream->digest);
   stream->packed.at = stream->packed.end = stream->packed.bytes;
   stream->unpacked.at = stream->unpacked.end = stream->unpacked.bytes;
   stream->fd =
@@ -224,5 +250,15 @@ void ps_stream_free(PsStream *stream) {
   if (stream->converter != NULL) g_iconv_close(stream->converter);
   inflateEnd(&stream->gzip);
   ZSTD_freeDStream(stream->zstd);
+  XXH3_freeState(stream->digest);
   g_free(stream);
+}
+
+gboolean ps_stream_is_marked_utf8(const PsStream *stream) {
+  return stream->is_marked_utf8;
+}
+
+char *ps_stream_digest(const PsStream *stream) {
+  XXH128_hash_t hash = XXH3_128bits_digest(stream->digest);
+  return g_strdup_printf("%016jx%016jx", (uintmax_t)hash.high64, (uintmax_t)hash.low64);
 }

@@ -1,5 +1,6 @@
 """What a load does to a table: replacing, appending, rejecting, repeating and changing types."""
 
+import gzip
 import json
 import os
 import pty
@@ -167,6 +168,87 @@ def test_a_repeat_does_nothing(cli, load):
     assert not load("id,day\n1,2025-11-06\n", "--load-id", "night 6")["unchanged"]
     assert load("id,day\n2,2025-11-06\n", "--load-id", "night 6")["unchanged"]
     assert cli.rows("t") == [[6]]
+
+
+def test_a_reused_id_is_said_to_have_decided(cli, load):
+    load("n\n1\n", "--load-id", "night")
+    again = cli.run("load", "t", "-", "--load-id", "night", stdin="n\n2\n")
+    assert "id alone decides" in again.stderr
+    assert records(cli) == [[1]]
+
+
+def test_another_encoding_does_not_append_a_file_twice(cli, load):
+    load("n,amt\na,1\n")
+    late = b"n,amt\nb,2\ncaf\xe9,3\n"
+    assert load(late, "--append", "--max-rejects", 5)["rejected"] == 1
+    cli.run("load", "t", "-", "--append", "--encoding", "latin1", stdin=late, code=None)
+    assert records(cli).count(["b", 2]) == 1
+
+
+@pytest.mark.parametrize("layout", [(), ("--key", "n")])
+def test_the_order_of_appended_files_does_not_count(cli, write, layout):
+    files = [write("c.csv", "n,amt\nc,1\n"), write("d.csv", "n,amt\nd,2\n")]
+    cli.run("load", "t", *files, "--append", *layout)
+    assert cli.json("load", "t", *reversed(files), "--append")["unchanged"]
+    assert sorted(records(cli)) == [["c", 1], ["d", 2]]
+
+
+def test_the_order_of_files_counts_where_it_chooses_a_duplicate(cli, write):
+    files = [write("c.csv", "n,amt\nc,1\n"), write("d.csv", "n,amt\nc,2\n")]
+    cli.run("load", "t", *files, "--append", "--key", "n", "--on-duplicate", "last")
+    cli.run("load", "t", *reversed(files), "--append")
+    assert records(cli) == [["c", 1]]
+
+
+def test_the_same_bytes_in_another_folder_are_other_rows(cli, write):
+    for shop in "ab":
+        cli.run("load", "t", write(f"shop={shop}/part.csv", "amt\n1\n"), "--append")
+    assert sorted(records(cli)) == [[1, "a"], [1, "b"]]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_remembered_encoding_does_not_garble_marked_utf8(cli, load, refusal, pack):
+    load(b"n,amt\nth\xe9,1\n", "--encoding", "latin1")
+    marked = pack("n,amt\ncafé,2\n".encode("utf-8-sig"))
+    message = refusal(marked, "--append")
+    assert all(word in message for word in ("byte order mark", "latin1", "--encoding utf-8"))
+    load(marked, "--append", "--encoding", "utf-8")
+    assert records(cli) == [["thé", 1], ["café", 2]]
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ","])
+@pytest.mark.parametrize("ending", ["", "\n4,d,4\n"])
+def test_stray_quotes_swallow_no_rows_silently(cli, load, delimiter, ending):
+    text = ('id,n,amt\n1,"Best,1\n2,b,2\n3,TV 15",3' + ending).replace(",", delimiter)
+    note = cli.run("load", "t", "-", stdin=text).stderr
+    assert all(word in note for word in ("line 2:", "line 4", "--quoting off"))
+    assert "whole rows" not in cli.run("load", "t", "-", "--quoting", "on", stdin=text).stderr
+    load(text, "--quoting", "off")
+    rows = [[1, '"Best', 1], [2, "b", 2], [3, 'TV 15"', 3], [4, "d", 4]]
+    assert records(cli) == rows[: 4 if ending else 3]
+
+
+def test_a_cell_of_several_lines_needs_no_note(cli):
+    done = cli.run("load", "t", "-", stdin='id,n,amt\n1,"Dear Ann,\nthanks\nBob",1\n')
+    assert "--quoting" not in done.stderr
+    assert records(cli) == [[1, "Dear Ann,\nthanks\nBob", 1]]
+
+
+@pytest.mark.parametrize("text", ["n,amt\r\na,1\r\n", "n,amt\na,1", '{"n":"a","amt":1}\n'])
+def test_a_closing_ctrl_z_is_no_data(cli, load, text):
+    load(text + "\x1a")
+    assert records(cli) == [["a", 1]]
+
+
+def test_pairs_are_advised_only_where_they_help(cli, load, refusal):
+    for deep in ('{"a":{"x":[1]},"b":[{"y":2}]}', '{"a":{"x":1,"z":{"y":2}}}'):
+        message = refusal(deep)
+        assert "flatten" in message
+        assert "--pairs" not in message
+    shallow = '{"a":{"x":1},"n":2,"b":{"y":3}}'
+    assert "--pairs a --pairs b" in refusal(shallow)
+    load(shallow, "--pairs", "a", "--pairs", "b")
+    assert records(cli) == [[1, 2, 3]]
 
 
 def test_other_options_make_another_load(cli, load):
