@@ -71,8 +71,8 @@ gboolean ps_pattern_match(const PsPattern *pattern, const PsDatum *texts, guint3
   }
   pcre2_match_data_free(data);
   return outcome >= PCRE2_ERROR_NOMATCH ||
-         ps_fail(
-             error, PS_ERROR_LIMIT,
-             "pattern \"%.200s\" takes too many steps on \"%.60s\"; avoid repeats within repeats",
-             pattern->source, texts[from - 1].text);
+         ps_fail(error, PS_ERROR_LIMIT,
+                 "pattern \"%.200s\" takes too many steps on \"%.60s\"; use fewer repeats, such as "
+                 ".*, and none within another",
+                 pattern->source, texts[from - 1].text);
 }

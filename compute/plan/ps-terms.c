@@ -87,7 +87,8 @@ static const Function *find_function(const char *name, GError **error) {
     if (g_str_equal(functions[i].name, name)) return &functions[i];
     names[i] = functions[i].name;
   }
-  g_autofree char *hint = ps_suggest(name, names, "metrics");
+  gboolean means_avg = g_str_equal(name, "mean") || g_str_equal(name, "average");
+  g_autofree char *hint = ps_suggest(means_avg ? "avg" : name, names, "metrics");
   ps_set_error(error, PS_ERROR_INVALID_ARGUMENT, "unknown metric \"%.100s\"; %s", name, hint);
   return NULL;
 }

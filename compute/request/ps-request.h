@@ -9,7 +9,7 @@ typedef struct {
   char *column;
   char *op;                 /* =, !=, <, <=, >, >=, =~ or !~ */
   GPtrArray *values;        /* text, read by the column's type; a NULL element is null */
-  gboolean has_bare_number; /* a selector's: written as a number, so not meant to sort as text */
+  gboolean has_bare_number; /* written as a number, so not meant to sort as text */
 } PsCondition;
 
 typedef struct {

@@ -57,3 +57,25 @@ void ps_result_free(PsResult *result) {
   g_free(result->plan);
   g_free(result);
 }
+
+static gsize measure_values(const PsValue *values, guint n_values) {
+  gsize n_bytes = n_values * sizeof *values;
+  for (guint i = 0; i < n_values; i++) {
+    if (values[i].type.kind == PS_TEXT) n_bytes += strlen(values[i].text) + 1;
+    if (values[i].type.kind == PS_LIST)
+      n_bytes += measure_values(values[i].items, values[i].n_items);
+  }
+  return n_bytes;
+}
+
+static gsize measure_rows(const PsRows *rows) {
+  return rows != NULL ? TEXT_CHUNK_BYTES +
+                            measure_values((const PsValue *)rows->cells->data, rows->cells->len)
+                      : 0;
+}
+
+gsize ps_result_measure(const PsResult *result) {
+  gsize n_bytes = measure_rows(result->rows) + measure_rows(result->records);
+  for (guint i = 0; i < result->facets->len; i++) n_bytes += measure_rows(result->facets->pdata[i]);
+  return n_bytes;
+}

@@ -43,3 +43,6 @@ typedef struct {
 PsResult *ps_result_new(void);
 void ps_result_free(PsResult *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsResult, ps_result_free)
+
+/* About how much memory it holds. */
+gsize ps_result_measure(const PsResult *result);

@@ -63,6 +63,7 @@ static gboolean rank_groups(const Ranking *ranking, PsTop *top, GError **error) 
 
 static gboolean add_row(const PsGroups *groups, guint32 index, PsRows *rows, GError **error) {
   const PsPlan *plan = groups->run->plan;
+  gsize n_bytes = 0;
   for (guint k = 0; k < groups->n_keys + plan->n_shown_metrics; k++) {
     PsValue value = k < groups->n_keys ? ps_groups_key_value(groups, index, k)
                                        : ps_groups_metric_value(groups, index, k - groups->n_keys);
@@ -71,8 +72,9 @@ static gboolean add_row(const PsGroups *groups, guint32 index, PsRows *rows, GEr
                      "%s is too large for a double; leave out the largest values",
                      (const char *)rows->names->pdata[k]);
     ps_rows_add_cell(rows, &value);
+    n_bytes += sizeof value + (value.type.kind == PS_TEXT ? strlen(value.text) : 0);
   }
-  ps_budget_charge(&groups->run->budget, (gssize)(rows->names->len * sizeof(PsValue)));
+  ps_budget_charge(&groups->run->budget, (gssize)n_bytes);
   return TRUE;
 }
 

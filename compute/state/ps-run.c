@@ -15,7 +15,7 @@ PsRun *ps_run_new(const PsPlan *plan, PsReadView view, const PsKernels *kernels,
                  view,
                  kernels,
                  *limits,
-                 {0, (gssize)MIN(limits->memory_bytes, G_MAXSSIZE)},
+                 {(gssize)limits->held_bytes, (gssize)MIN(limits->memory_bytes, G_MAXSSIZE)},
                  g_new0(PsLexicon *, plan->inputs->len),
                  g_new(PsGatherContext, n_accumulators),
                  g_new0(gsize, n_accumulators + 1),
@@ -57,13 +57,14 @@ static gboolean fail_over_budget(const PsRun *run, GError **error) {
       g_string_append_printf(remedies, "use approx_quantile(%s,LEVEL), ",
                              accumulator->column->name);
   }
+  if (run->limits.held_bytes > 0) g_string_append(remedies, "split the batch, ");
   if (run->plan->records != NULL) g_string_append(remedies, "ask for fewer records, ");
   if (ps_plan_grouping(run->plan, 0)->keys->len > 0) g_string_append(remedies, "group by less, ");
   g_autofree char *size = g_format_size_full(run->limits.memory_bytes, G_FORMAT_SIZE_IEC_UNITS);
-  return ps_fail(error, PS_ERROR_LIMIT,
-                 "the query needs more than its %s of memory; %snarrow the selector, or serve with "
-                 "a larger --query-memory",
-                 size, remedies->str);
+  return ps_fail(
+      error, PS_ERROR_LIMIT,
+      "the query needs more than its %s of memory; %snarrow the selector, or raise --query-memory",
+      size, remedies->str);
 }
 
 gboolean ps_run_check(const PsRun *run, gint64 now_us, GError **error) {

@@ -16,6 +16,7 @@ typedef struct {
   gint64 timeout_ms;                    /* 0 for none */
   gint64 start_us;                      /* by the monotonic clock */
   const _Atomic gboolean *is_cancelled; /* nullable */
+  gsize held_bytes;                     /* of that memory, by the earlier answers of its batch */
 } PsLimits;
 
 typedef struct {

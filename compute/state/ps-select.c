@@ -26,7 +26,7 @@ static gsize partition(gint64 *values, gsize n_values, gint64 pivot, gboolean or
 /* Afterwards no value before @rank is greater than the one there, and none after it is less. */
 static gint64 quickselect(gint64 *values, gsize n_values, gsize rank) {
   for (guint64 round = 1;; round++) {
-    g_assert(rank < n_values);
+    g_assert(n_values > 0);
     gint64 pivot = values[ps_mix_bits(round + n_values) % n_values];
     gsize n_front = partition(values, n_values, pivot, FALSE);
     if (rank < n_front) {

@@ -39,7 +39,7 @@ static gboolean parse(PsInvocation *invocation, const GOptionEntry *own, guint n
       {"threads", 0, 0, G_OPTION_ARG_STRING, &options->threads,
        "Use at most N threads (default all cores)", "N"},
       {"query-memory", 0, 0, G_OPTION_ARG_STRING, &options->query_memory,
-       "Fail rather than use more (default 1GiB)", "SIZE"},
+       "Fail rather than use more (default a quarter of the memory)", "SIZE"},
   };
   g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
   g_array_append_vals(entries, own, n_own);

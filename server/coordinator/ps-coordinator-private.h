@@ -58,6 +58,8 @@ PsChange *ps_coordinator_commit(PsCoordinator *coordinator, const char *table,
 typedef struct {
   guint64 serial;
   char *table;
+  guint64 table_id; /* these two are as the load found them; 0 and NULL for a new table */
+  PsSchema *schema;
   GHashTable *segments; /* id -> shard; changed under the change lock */
   gint64 lapse_us;      /* by the monotonic clock */
   gboolean is_claimed;

@@ -2,7 +2,7 @@
 
 #include "server/coordinator/ps-coordinator-private.h"
 
-enum { DEFAULT_QUERY_BYTES = 1 << 30, DEFAULT_LEASE_S = 60, CACHE_SHARE = 4 };
+enum { DEFAULT_QUERY_BYTES = 1 << 30, DEFAULT_LEASE_S = 60, MEMORY_SHARE = 4 };
 
 static void coordinator_free(PsService *service) {
   PsCoordinator *coordinator = ps_coordinator_of(service);
@@ -31,10 +31,11 @@ static const PsService methods = {
 
 static PsCoordinatorOptions with_defaults(PsCoordinatorOptions options) {
   if (options.n_threads == 0) options.n_threads = g_get_num_processors();
-  if (options.cache_bytes == 0)
-    options.cache_bytes =
-        (gsize)sysconf(_SC_PHYS_PAGES) * (gsize)sysconf(_SC_PAGESIZE) / CACHE_SHARE;
-  if (options.query_memory_bytes == 0) options.query_memory_bytes = DEFAULT_QUERY_BYTES;
+  gsize machine_bytes = (gsize)sysconf(_SC_PHYS_PAGES) * (gsize)sysconf(_SC_PAGESIZE);
+  if (options.cache_bytes == 0) options.cache_bytes = machine_bytes / MEMORY_SHARE;
+  gboolean is_alone = options.access == PS_ACCESS_READ;
+  if (options.query_memory_bytes == 0)
+    options.query_memory_bytes = is_alone ? machine_bytes / MEMORY_SHARE : DEFAULT_QUERY_BYTES;
   if (options.load_lease_s == 0) options.load_lease_s = DEFAULT_LEASE_S;
   options.directory = options.kernels = NULL;
   return options;

@@ -13,7 +13,7 @@ typedef struct {
   /* Zero chooses the default. */
   guint n_threads;          /* for each query: all cores */
   gsize cache_bytes;        /* decoded data kept in memory: a quarter of the machine's */
-  gsize query_memory_bytes; /* 1 GiB */
+  gsize query_memory_bytes; /* 1 GiB; if only reading, as one command does, another quarter */
   gint64 timeout_ms;        /* none */
   guint load_lease_s;       /* 60 */
   /* "avx512", "avx2" or "portable"; NULL for $PROMSEL_KERNELS, else the best that the CPU has. */

@@ -49,17 +49,32 @@ static PsVersion *sketch_load(const PsLoad *load) {
   return loaded;
 }
 
-/* Loads run side by side, so the table may have gained columns that @load's schema lacks. */
-static PsSchema *choose_schema(const PsVersion *current, const PsLoad *load, GError **error) {
+static PsSchema *fail_overtaken(const char *what, GError **error) {
+  ps_set_error(error, PS_ERROR_CONFLICT,
+               "%s while this load ran, so nothing was loaded; run it again", what);
+  return NULL;
+}
+
+/* A preview has no ticket to tell what changed meanwhile, so it refuses only what cannot work. */
+static PsSchema *guess_schema(const PsVersion *current, const PsLoad *load, GError **error) {
   if (current == NULL || ps_schema_check_successor(current->schema, load->schema, NULL))
     return load->schema;
   if (ps_schema_check_successor(load->schema, current->schema, NULL)) return current->schema;
-  g_autoptr(GError) cause = NULL;
-  ps_schema_check_successor(current->schema, load->schema, &cause);
-  ps_set_error(error, PS_ERROR_CONFLICT,
-               "another load changed the table's columns while this one ran; run it again (%s)",
-               cause->message);
-  return NULL;
+  return fail_overtaken("the table's columns changed", error);
+}
+
+/* Loads run side by side, and one must not undo what was done to the schema since it began. */
+static PsSchema *choose_schema(const PsTicket *ticket, const PsVersion *current, const PsLoad *load,
+                               GError **error) {
+  if (ticket->table_id != 0 && (current == NULL || current->table_id != ticket->table_id))
+    return fail_overtaken("the table was dropped", error);
+  if (current == NULL || ps_schema_equal(load->schema, current->schema)) return load->schema;
+  if (ticket->schema != NULL && ps_schema_equal(ticket->schema, current->schema))
+    return load->schema;
+  gboolean is_revision = ticket->schema != NULL && !ps_schema_equal(ticket->schema, load->schema);
+  if (!is_revision && ps_schema_check_successor(load->schema, current->schema, NULL))
+    return current->schema;
+  return fail_overtaken("the table's columns or options changed", error);
 }
 
 PsChange *ps_coordinator_preview_load(PsService *service, const char *table, const PsLoad *load,
@@ -71,7 +86,7 @@ PsChange *ps_coordinator_preview_load(PsService *service, const char *table, con
       !ps_catalog_current(coordinator->catalog, table, &current, error))
     return NULL;
   PsLoad settled = *load;
-  if ((settled.schema = choose_schema(current, load, error)) == NULL) return NULL;
+  if ((settled.schema = guess_schema(current, load, error)) == NULL) return NULL;
   g_autoptr(PsVersion) loaded = sketch_load(load);
   g_autoptr(PsVersion) next =
       ps_revise_by_load(coordinator->store, current, &settled, loaded, 0, error);
@@ -167,7 +182,7 @@ static PsChange *publish(PsCoordinator *coordinator, const PsTicket *ticket, con
   g_autoptr(PsVersion) current = NULL;
   PsLoad settled = *load;
   if (!ps_catalog_current(coordinator->catalog, ticket->table, &current, error) ||
-      (settled.schema = choose_schema(current, load, error)) == NULL)
+      (settled.schema = choose_schema(ticket, current, load, error)) == NULL)
     return NULL;
   g_autoptr(PsVersion) loaded =
       survey_load(coordinator->store, ticket, load, settled.schema, error);

@@ -7,6 +7,7 @@ typedef struct {
   PsCoordinator *coordinator;
   GHashTable *current; /* table -> PsVersion, as the batch first saw it */
   gint64 start_us;
+  gsize held_bytes;
 } Batch;
 
 PsResult *ps_coordinator_answer(PsCoordinator *coordinator, const PsRequest *request,
@@ -74,14 +75,14 @@ static gboolean check_request(const PsRequest *request, GError **error) {
          ps_fail(error, PS_ERROR_INVALID_ARGUMENT, "the timeout is negative; give 0 or more");
 }
 
-/* Time counts from the start of the batch. */
+/* Time and memory are for the whole batch. */
 static PsLimits limits_for(const Batch *batch, const PsRequest *request) {
   const PsCoordinatorOptions *options = &batch->coordinator->options;
   gboolean is_stricter = request->timeout_ms > 0 &&
                          (options->timeout_ms == 0 || request->timeout_ms < options->timeout_ms);
   return (PsLimits){options->query_memory_bytes,
                     is_stricter ? request->timeout_ms : options->timeout_ms, batch->start_us,
-                    &batch->coordinator->is_cancelled};
+                    &batch->coordinator->is_cancelled, batch->held_bytes};
 }
 
 static PsResult *answer_request(const Batch *batch, const PsRequest *request, GError **error) {
@@ -108,7 +109,7 @@ GPtrArray *ps_coordinator_query(PsService *service, const GPtrArray *requests, G
   }
   g_autoptr(GHashTable) current =
       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)ps_version_unref);
-  Batch batch = {ps_coordinator_of(service), current, g_get_monotonic_time()};
+  Batch batch = {ps_coordinator_of(service), current, g_get_monotonic_time(), 0};
   g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)ps_result_free);
   for (guint i = 0; i < requests->len; i++) {
     PsResult *result = answer_request(&batch, requests->pdata[i], error);
@@ -117,6 +118,7 @@ GPtrArray *ps_coordinator_query(PsService *service, const GPtrArray *requests, G
       return NULL;
     }
     g_ptr_array_add(results, result);
+    if (i + 1 < requests->len) batch.held_bytes += ps_result_measure(result);
   }
   return g_steal_pointer(&results);
 }

@@ -70,6 +70,25 @@ PsChange *ps_coordinator_commit(PsCoordinator *coordinator, const char *table,
   return ps_version_copy_change(next);
 }
 
+/* Returns: the version that a rollback without --to restores, or 0. */
+static guint64 find_undo(PsCatalog *catalog, const char *table, const PsVersion *current,
+                         const char *partition, GError **error) {
+  if (partition == NULL)
+    return current->undo_to != 0 ? current->undo_to
+                                 : ps_fail(error, PS_ERROR_NOT_FOUND,
+                                           "table \"%s\" is as its first load left it, so there is "
+                                           "nothing to undo; drop it, or name a version with --to",
+                                           table);
+  g_autoptr(GPtrArray) history = ps_catalog_history(catalog, table, error);
+  if (history == NULL) return 0;
+  guint64 number = ps_revise_find_partition_undo(history, partition);
+  return number != 0 ? number
+                     : ps_fail(error, PS_ERROR_NOT_FOUND,
+                               "no kept version has an earlier state of partition %s; check its "
+                               "name with `promsel describe`, or load or drop it",
+                               partition);
+}
+
 static PsChange *roll_back(PsCoordinator *coordinator, const char *table, guint64 to,
                            const char *partition, GError **error) {
   g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&coordinator->change_lock);
@@ -79,13 +98,8 @@ static PsChange *roll_back(PsCoordinator *coordinator, const char *table, guint6
   if (partition != NULL &&
       (name = ps_schema_parse_partition(current->schema, partition, error)) == NULL)
     return NULL;
-  if (to == 0 && (to = current->undo_to) == 0) {
-    ps_set_error(error, PS_ERROR_NOT_FOUND,
-                 "table \"%s\" is as its first load left it, so there is nothing to undo; drop it, "
-                 "or name a version with --to",
-                 table);
+  if (to == 0 && (to = find_undo(coordinator->catalog, table, current, name, error)) == 0)
     return NULL;
-  }
   g_autoptr(PsVersion) earlier = ps_catalog_version(coordinator->catalog, table, to, error);
   if (earlier == NULL) return NULL;
   g_autoptr(PsVersion) next =

@@ -7,6 +7,7 @@ enum { MAX_OPEN_LOADS = 1024, JANITOR_PERIOD_US = G_USEC_PER_SEC };
 static void ticket_free(gpointer data) {
   PsTicket *ticket = data;
   g_free(ticket->table);
+  g_clear_pointer(&ticket->schema, ps_schema_unref);
   g_hash_table_unref(ticket->segments);
   g_free(ticket);
 }
@@ -96,8 +97,13 @@ PsLoadTicket *ps_coordinator_begin_load(PsService *service, const char *table, G
     return NULL;
   }
   PsTicket *ticket = g_new(PsTicket, 1);
-  *ticket = (PsTicket){serial, g_strdup(table), g_hash_table_new(NULL, NULL),
-                       next_lapse_us(coordinator), FALSE};
+  *ticket = (PsTicket){serial,
+                       g_strdup(table),
+                       current != NULL ? current->table_id : 0,
+                       current != NULL ? ps_schema_ref(current->schema) : NULL,
+                       g_hash_table_new(NULL, NULL),
+                       next_lapse_us(coordinator),
+                       FALSE};
   g_hash_table_insert(coordinator->tickets, GSIZE_TO_POINTER(serial), ticket);
   PsLoadTicket given = {serial, coordinator->store->n_shards, coordinator->options.load_lease_s,
                         current != NULL ? ps_schema_ref(current->schema) : NULL};

@@ -115,16 +115,18 @@ static gboolean read_names(const PsJsonNode *node, const char *path, void *targe
   return read_array(node, path, add_name, *(GPtrArray **)target, error);
 }
 
-static gboolean add_value(const PsJsonNode *node, const char *path, void *values, GError **error) {
+static gboolean add_value(const PsJsonNode *node, const char *path, void *target, GError **error) {
   if (node->children != NULL)
     return fail_type(node, path, "a string, a number, true, false or null", error);
-  g_ptr_array_add(values, g_strdup(node->text));
+  PsCondition *condition = target;
+  g_ptr_array_add(condition->values, g_strdup(node->text));
+  condition->has_bare_number |= node->kind == PS_JSON_NUMBER;
   return TRUE;
 }
 
-static gboolean read_values(const PsJsonNode *node, const char *path, void *target,
+static gboolean read_values(const PsJsonNode *node, const char *path, void *condition,
                             GError **error) {
-  return read_array(node, path, add_value, *(GPtrArray **)target, error);
+  return read_array(node, path, add_value, condition, error);
 }
 
 static gboolean add_condition(const PsJsonNode *node, const char *path, void *request,
@@ -132,7 +134,7 @@ static gboolean add_condition(const PsJsonNode *node, const char *path, void *re
   static const Field fields[] = {
       {"column", read_text, offsetof(PsCondition, column), TRUE},
       {"op", read_text, offsetof(PsCondition, op), TRUE},
-      {"values", read_values, offsetof(PsCondition, values), TRUE},
+      {"values", read_values, 0, TRUE},
       {0},
   };
   return read_object(node, path, fields, ps_request_add_condition(request, NULL, NULL), error);

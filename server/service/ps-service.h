@@ -47,7 +47,7 @@ struct PsService {
   GPtrArray *(*history)(PsService *self, const char *table, GError **error);
 
   /* Publishes, as a new version, what the table (or only @partition, if not NULL) held at version
-   * @to. With a @to of 0 it undoes the last change that has not been undone. */
+   * @to. With a @to of 0 it undoes their last change that has not been undone. */
   PsChange *(*rollback)(PsService *self, const char *table, guint64 to, const char *partition,
                         GError **error);
   /* Removes @partition in a new version or, if it is NULL, the table and its history for good. */

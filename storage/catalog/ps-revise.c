@@ -27,12 +27,6 @@ static PsVersion *mark_unchanged(PsVersion *next, const PsVersion *current) {
   return next;
 }
 
-static gboolean schemas_equal(const PsSchema *a, const PsSchema *b) {
-  g_autoptr(GVariant) x = g_variant_ref_sink(ps_schema_to_variant(a));
-  g_autoptr(GVariant) y = g_variant_ref_sink(ps_schema_to_variant(b));
-  return g_variant_equal(x, y);
-}
-
 /* Whether what @next keeps of segments written under @older reads the same under its own schema. */
 static gboolean check_fit(PsStore *store, const PsSchema *older, const PsVersion *next,
                           GError **error) {
@@ -80,7 +74,7 @@ static const PsLoadMark *find_earlier_run(const PsVersion *current, const PsLoad
   return NULL;
 }
 
-typedef enum { RUN_NEVER, RUN_PARTLY_UNDONE, RUN_IN_EFFECT } EarlierRun;
+typedef enum { RUN_NEVER, RUN_PARTLY_UNDONE, RUN_READ_OTHERWISE, RUN_IN_EFFECT } EarlierRun;
 
 /* With an id, a load is in effect while its slices are all there. Without one, running it again
  * must also be unable to change anything. */
@@ -88,19 +82,33 @@ static EarlierRun judge_earlier_run(const PsVersion *current, const PsLoad *load
                                     const PsVersion *loaded) {
   const PsLoadMark *mark = find_earlier_run(current, load);
   if (mark == NULL) return RUN_NEVER;
-  guint64 n_slices = 0;
+  guint64 n_slices = 0, n_records = 0;
   gboolean is_disturbed = FALSE;
   for (guint i = 0; i < current->placed->len; i++) {
     const PsPlacedSlice *placed = &g_array_index(current->placed, PsPlacedSlice, i);
     const PsPartition *partition = current->partitions->pdata[placed->partition];
     gboolean is_its_own = ps_slice_serial(&placed->slice) == mark->serial;
     n_slices += is_its_own;
+    n_records += is_its_own ? placed->slice.n_records : 0;
     is_disturbed |=
         is_its_own ? placed->slice.n_dead > 0 : is_replaced(load, loaded, partition->name);
   }
-  return n_slices == mark->n_slices && (*mark->load_id != '\0' || !is_disturbed)
-             ? RUN_IN_EFFECT
-             : RUN_PARTLY_UNDONE;
+  if (n_slices != mark->n_slices) return RUN_PARTLY_UNDONE;
+  if (*mark->load_id != '\0') return RUN_IN_EFFECT;
+  if (is_disturbed) return RUN_PARTLY_UNDONE;
+  return load->append && n_records != loaded->change.n_records ? RUN_READ_OTHERWISE : RUN_IN_EFFECT;
+}
+
+/* Without a key, nothing would replace the records that an earlier run left. */
+static gboolean check_repeat(EarlierRun earlier, const PsLoad *load, GError **error) {
+  if (earlier == RUN_NEVER || !load->append || load->schema->key->len > 0 || load->force)
+    return TRUE;
+  return ps_fail(error, PS_ERROR_REFUSED,
+                 "this was appended before, %s, or use --force to have those records twice",
+                 earlier == RUN_PARTLY_UNDONE
+                     ? "and some of its partitions still hold it; append only the others"
+                     : "with options that rejected other rows; roll that back first, or append "
+                       "only the rows that it rejected");
 }
 
 static gboolean check_shrinking(const PsPartition *was, const PsLoad *load, const PsVersion *loaded,
@@ -111,12 +119,13 @@ static gboolean check_shrinking(const PsPartition *was, const PsLoad *load, cons
   gboolean is_partitioned = load->schema->partition_by != 0;
   g_autofree char *what =
       is_partitioned ? g_strdup_printf("partition %s", was->name) : g_strdup("the table");
-  return ps_fail(error, PS_ERROR_REFUSED,
-                 "this load would shrink %s from %" G_GUINT64_FORMAT
-                 " records to %" G_GUINT64_FORMAT
-                 "; use --append to add to it, %sor --force to replace it anyway",
-                 what, was->n_records, n_records,
-                 is_partitioned ? "--partition to name the partitions to replace, " : "");
+  return ps_fail(
+      error, PS_ERROR_REFUSED,
+      "this load would shrink %s from %" G_GUINT64_FORMAT " records to %" G_GUINT64_FORMAT
+      "; use --append to add to it, %sor --force to replace it anyway",
+      what, was->n_records, n_records,
+      is_partitioned && load->ranges->len == 0 ? "--partition to name the partitions to replace, "
+                                               : "");
 }
 
 static gboolean check_load(const PsLoad *load, const PsVersion *loaded, GError **error) {
@@ -165,13 +174,7 @@ PsVersion *ps_revise_by_load(PsStore *store, const PsVersion *current, const PsL
   gboolean is_keyed = load->schema->key->len > 0;
   EarlierRun earlier = current != NULL ? judge_earlier_run(current, load, loaded) : RUN_NEVER;
   if (earlier == RUN_IN_EFFECT) return mark_unchanged(g_steal_pointer(&next), current);
-  if (earlier == RUN_PARTLY_UNDONE && load->append && !is_keyed && !load->force) {
-    ps_set_error(error, PS_ERROR_REFUSED,
-                 "this was appended before, and some of its partitions still hold it; append only "
-                 "the others, or use --force to have those records twice");
-    return NULL;
-  }
-  if (!check_load(load, loaded, error) ||
+  if (!check_repeat(earlier, load, error) || !check_load(load, loaded, error) ||
       (current != NULL && !ps_schema_check_successor(current->schema, load->schema, error)))
     return NULL;
 
@@ -188,7 +191,7 @@ PsVersion *ps_revise_by_load(PsStore *store, const PsVersion *current, const PsL
   next->change.n_removed =
       current->change.n_records + next->change.n_added - next->change.n_records;
   if (next->change.n_added + next->change.n_removed == 0 &&
-      schemas_equal(current->schema, next->schema))
+      ps_schema_equal(current->schema, next->schema))
     mark_unchanged(next, current);
   return check_fit(store, current->schema, next, error) ? g_steal_pointer(&next) : NULL;
 }
@@ -215,7 +218,7 @@ static guint64 count_beyond(const PsVersion *version, const PsVersion *other, gb
 /* Seals @next, which has no new records, and counts how it differs from @current. */
 static void finish_rearrangement(PsVersion *next, const PsVersion *current) {
   ps_version_seal(next);
-  gboolean differs = !schemas_equal(current->schema, next->schema);
+  gboolean differs = !ps_schema_equal(current->schema, next->schema);
   next->change.n_added = count_beyond(next, current, &differs);
   next->change.n_removed = count_beyond(current, next, &differs);
   if (!differs) mark_unchanged(next, current);
@@ -272,6 +275,27 @@ PsVersion *ps_revise_by_rollback(PsStore *store, const PsVersion *current, const
   copy_partitions(next, earlier, partition, TRUE);
   finish_rearrangement(next, current);
   return check_fit(store, earlier->schema, next, error) ? g_steal_pointer(&next) : NULL;
+}
+
+static gboolean hold_the_same(const PsPartition *a, const PsPartition *b) {
+  if (a == NULL || b == NULL) return a == b;
+  gboolean is_same = a->slices->len == b->slices->len;
+  for (guint i = 0; is_same && i < a->slices->len; i++) {
+    const PsSlice *x = &g_array_index(a->slices, PsSlice, i),
+                  *y = &g_array_index(b->slices, PsSlice, i);
+    is_same = ps_slice_compare(x, y) == 0 && x->mask_file == y->mask_file;
+  }
+  return is_same;
+}
+
+guint64 ps_revise_find_partition_undo(const GPtrArray *history, const char *partition) {
+  const PsPartition *now = ps_version_find_partition(history->pdata[0], partition);
+  /* What it holds may have been restored since it first arose, so the oldest such version counts.
+   * Absence has no identity, so there it is the newest. */
+  guint origin = 0;
+  for (guint i = 1; i < history->len && (now != NULL || origin == i - 1); i++)
+    if (hold_the_same(now, ps_version_find_partition(history->pdata[i], partition))) origin = i;
+  return origin + 1 < history->len ? ((PsVersion *)history->pdata[origin + 1])->change.version : 0;
 }
 
 PsVersion *ps_revise_by_drop(const PsVersion *current, const char *partition, GError **error) {

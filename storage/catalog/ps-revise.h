@@ -15,4 +15,8 @@ PsVersion *ps_revise_by_load(PsStore *store, const PsVersion *current, const PsL
 PsVersion *ps_revise_by_rollback(PsStore *store, const PsVersion *current, const PsVersion *earlier,
                                  const char *partition, GError **error);
 
+/* Returns: the number of the version in @history (newest first) that undoes @partition's last
+ * change that has not been undone, or 0 if none is kept. */
+guint64 ps_revise_find_partition_undo(const GPtrArray *history, const char *partition);
+
 PsVersion *ps_revise_by_drop(const PsVersion *current, const char *partition, GError **error);

@@ -148,8 +148,9 @@ gboolean ps_schema_seal(PsSchema *schema, GError **error) {
   g_clear_pointer(&schema->zone, g_time_zone_unref);
   if (g_strcmp0(schema->timezone, "UTC") == 0) g_clear_pointer(&schema->timezone, g_free);
   if (schema->timezone == NULL) return TRUE;
-  /* GLib would read a path, which means something else on another machine. */
-  if (strchr(schema->timezone, '.') == NULL && schema->timezone[0] != '/')
+  /* GLib would also read a path, which means something else on another machine, and a POSIX rule,
+   * in which UTC+8 is eight hours behind. */
+  if (g_regex_match_simple("^([+-][0-9:]+|[A-Za-z-]+(/[A-Za-z0-9_+-]+)*)$", schema->timezone, 0, 0))
     schema->zone = g_time_zone_new_identifier(schema->timezone);
   if (schema->zone == NULL)
     return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
@@ -312,6 +313,12 @@ PsSchema *ps_schema_from_variant(GVariant *variant, GError **error) {
     if (ps_schema_add(schema, &column, error) == NULL) return NULL;
   }
   return ps_schema_seal(schema, error) ? g_steal_pointer(&schema) : NULL;
+}
+
+gboolean ps_schema_equal(const PsSchema *a, const PsSchema *b) {
+  g_autoptr(GVariant) x = g_variant_ref_sink(ps_schema_to_variant(a));
+  g_autoptr(GVariant) y = g_variant_ref_sink(ps_schema_to_variant(b));
+  return g_variant_equal(x, y);
 }
 
 gboolean ps_table_name_check(const char *name, GError **error) {

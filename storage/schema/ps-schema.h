@@ -86,6 +86,8 @@ char *ps_schema_parse_partition(const PsSchema *schema, const char *text, GError
  * time zone, every column still there, and numbers only widened (never a key or partition). */
 gboolean ps_schema_check_successor(const PsSchema *older, const PsSchema *newer, GError **error);
 
+gboolean ps_schema_equal(const PsSchema *a, const PsSchema *b);
+
 #define PS_SCHEMA_VARIANT "(a(usyyyyb)auauusuuas)"
 /* Returns: (transfer floating). */
 GVariant *ps_schema_to_variant(const PsSchema *schema);

@@ -161,3 +161,22 @@ def test_concurrent_clients_each_get_their_own_answer(shop):
 
     with ThreadPoolExecutor(32) as pool:
         assert list(pool.map(count_up_to, range(400))) == [n % 5 for n in range(400)]
+
+
+def test_a_batch_shares_one_memory_budget(serve):
+    server = serve("--query-memory", "4MiB")
+    rows = "".join(f"name {number},1\n" for number in range(5000))
+    server.cli.run("load", "names", "-", stdin=f"name,amount\n{rows}")
+    query = {"table": "names", "group_by": ["name"]}
+    assert server.http("POST", "/v1/batch", {"queries": [query] * 2}).status == 200
+    reply = server.http("POST", "/v1/batch", {"queries": [query] * 50})
+    assert reply.status == 422
+    assert "split the batch" in reply.json()["error"]["message"]
+
+
+def test_a_number_is_not_ordered_as_text(server):
+    server.cli.run("load", "sizes", "-", stdin="ram,amount\n8GB,1\n16GB,2\n")
+    condition = {"column": "ram", "op": ">", "values": [8]}
+    reply = server.http("POST", "/v1/query", {"table": "sizes", "conditions": [condition]})
+    assert reply.status == 400
+    assert "is text" in reply.json()["error"]["message"]
