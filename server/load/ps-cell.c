@@ -22,10 +22,14 @@ void ps_reading_set_date_format(PsReading *reading, const char *format) {
   if (format == NULL) return;
   reading->has_serial_dates = ps_is_one_of(format, "serial");
   reading->date_pattern = strchr(format, '%') != NULL ? format : NULL;
-  reading->is_day_first = ps_is_one_of(format, "dmy") || g_str_has_prefix(format, "%d") ||
-                          g_str_has_prefix(format, "%e");
-  reading->knows_order = reading->is_day_first || ps_is_one_of(format, "mdy") ||
-                         g_str_has_prefix(format, "%m") || g_str_has_prefix(format, "%D");
+  if (ps_is_one_of(format, "mdy") || g_str_has_prefix(format, "%m."))
+    reading->order = PS_MONTH_ALWAYS_FIRST;
+  else if (g_str_has_prefix(format, "%m") || g_str_has_prefix(format, "%D"))
+    reading->order = PS_MONTH_FIRST;
+  else
+    reading->order = PS_DAY_FIRST;
+  reading->knows_order = reading->order != PS_DAY_FIRST || ps_is_one_of(format, "dmy") ||
+                         g_str_has_prefix(format, "%d") || g_str_has_prefix(format, "%e");
 }
 
 static gboolean convert_boolean(const char *text, gint64 *ordinal) {
@@ -64,7 +68,7 @@ static gboolean read_moment(const char *cell, const PsReading *reading, PsMoment
     return ps_moment_from_serial(ps_number_to_double(&serial), moment);
   if (reading->date_pattern != NULL && ps_moment_parse_pattern(text, reading->date_pattern, moment))
     return TRUE;
-  if (ps_moment_parse(text, reading->is_day_first, moment))
+  if (ps_moment_parse(text, reading->order, moment))
     return reading->knows_order || !moment->needs_order;
   return reading->date_pattern == NULL && ps_moment_parse_compact(text, moment);
 }

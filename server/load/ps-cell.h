@@ -18,8 +18,9 @@ static inline const char *ps_cell_text(const char *cell) {
 typedef struct {
   PsType type;
   char decimal_mark;
-  gboolean allows_padding;            /* 007 is 7 */
-  gboolean knows_order, is_day_first; /* of 03/04/2025 */
+  gboolean allows_padding; /* 007 is 7 */
+  gboolean knows_order;    /* of 03/04/2025 */
+  PsDateOrder order;
   gboolean has_serial_dates;
   const char *date_pattern; /* nullable; tried before the common spellings */
   GTimeZone *zone;

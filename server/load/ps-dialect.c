@@ -97,7 +97,8 @@ static Look look_of(const Row *row, guint field) {
   PsMoment moment;
   if (ps_number_parse(text, '.', &number) || ps_number_parse(text, ',', &number))
     return LOOKS_LIKE_NUMBER;
-  if (ps_moment_parse(text, TRUE, &moment) || ps_moment_parse(text, FALSE, &moment))
+  if (ps_moment_parse(text, PS_DAY_FIRST, &moment) ||
+      ps_moment_parse(text, PS_MONTH_FIRST, &moment))
     return LOOKS_LIKE_DATE;
   return LOOKS_LIKE_NAME;
 }
@@ -195,19 +196,33 @@ static gboolean looks_like_a_record(const GPtrArray *rows) {
   return has_value;
 }
 
-/* Whether @row holds nothing but units, such as kg or [EUR], above the numbers of @below. */
-static gboolean is_row_of_units(const Row *row, const Row *below) {
-  gboolean has_unit = FALSE;
-  for (guint i = 0; i < row->extent; i++) {
-    has_unit |= g_str_equal(row->cells[i], "-"); /* that of a count */
-    if (look_of(row, i) == LOOKS_EMPTY) continue;
-    g_autofree char *unit = g_strstrip(g_strdelimit(g_strdup(row->cells[i]), "[]()", ' '));
-    if (look_of(below, i) != LOOKS_LIKE_NUMBER ||
-        !(ps_is_currency(unit) || ps_is_one_of(unit, "% pcs kg g mm cm m km l ml ms min h kwh")))
-      return FALSE;
-    has_unit = TRUE;
+static gboolean has_only_numbers_below(const GPtrArray *rows, guint nth, guint field) {
+  gboolean has_number = FALSE;
+  for (guint i = nth + 1; i < rows->len; i++) {
+    Look look = look_of(rows->pdata[i], field);
+    if (look != LOOKS_EMPTY && look != LOOKS_LIKE_NUMBER) return FALSE;
+    has_number |= look == LOOKS_LIKE_NUMBER;
   }
-  return has_unit && row->n_fields > 1;
+  return has_number;
+}
+
+/* Whether row @nth holds nothing but units, such as kg or [EUR], above columns of numbers. A bare
+ * letter or a dash may stand beside those, but proves nothing: L is a size as well. */
+static gboolean is_row_of_units(const GPtrArray *rows, guint nth) {
+  static const char *const symbols[] = {"%",  "pcs", "kg",  "mm",  "cm",  "km",
+                                        "ml", "ms",  "min", "kWh", "kwh", NULL};
+  const Row *row = rows->pdata[nth];
+  gboolean has_proof = FALSE;
+  for (guint i = 0; i < row->extent; i++) {
+    const char *cell = row->cells[i];
+    if (*cell == '\0' || g_str_equal(cell, "-")) continue; /* the unit of a count */
+    g_autofree char *unit = g_strstrip(g_strdelimit(g_strdup(cell), "[]()", ' '));
+    gboolean is_symbol = ps_is_currency(unit) || g_strv_contains(symbols, unit);
+    if (!(is_symbol || ps_is_one_of(unit, "g m l h")) || !has_only_numbers_below(rows, nth, i))
+      return FALSE;
+    has_proof |= is_symbol || *cell == '[' || *cell == '(';
+  }
+  return has_proof && row->n_fields > 1;
 }
 
 static GStrv distinct_names(const Source *source, const Row *header, guint n_names) {
@@ -256,7 +271,8 @@ static gboolean check_header(const Source *source, const GPtrArray *rows, GError
 }
 
 static gboolean read_header(Source *source, GPtrArray *rows, PsDialect *dialect, GError **error) {
-  guint nth = ps_option_text(source->options, PS_OPTION_SKIP_LINES) != NULL ? 0 : find_header(rows);
+  gboolean may_skip = ps_option_text(source->options, PS_OPTION_SKIP_LINES) == NULL;
+  guint nth = may_skip ? find_header(rows) : 0;
   g_ptr_array_remove_range(rows, 0, nth);
   const Row *header = rows->pdata[0];
   gsize length = (gsize)(header->end - header->start);
@@ -277,11 +293,12 @@ static gboolean read_header(Source *source, GPtrArray *rows, PsDialect *dialect,
   dialect->max_fields = header->n_fields;
   if (stands_out(rows, 0)) dialect->header = g_strndup(header->start, length);
 
-  guint n_above = rows->len > 2 && is_row_of_units(rows->pdata[1], rows->pdata[2]) ? 2 : 1;
+  guint n_above = may_skip && rows->len > 2 && is_row_of_units(rows, 1) ? 2 : 1;
   const Row *last = rows->pdata[n_above - 1];
   if (n_above > 1)
-    ps_monitor_note(source->monitor, "%s: skipped line %u, which holds units", source->input->name,
-                    line_of(source, last->start));
+    ps_monitor_note(
+        source->monitor, "%s: skipped line %u, which holds units; --skip-lines %u keeps it",
+        source->input->name, line_of(source, last->start), line_of(source, header->start) - 1);
   source->at = ps_next_line(last->end, source->end);
   g_ptr_array_remove_range(rows, 0, n_above);
   return TRUE;

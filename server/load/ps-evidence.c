@@ -54,6 +54,12 @@ static guint32 traits_of_magnitude(const PsNumber *number, PsTally *tally) {
   return traits | (number->currency == tally->currency ? BIT(CURRENCY) : BIT(OTHER_CURRENCY));
 }
 
+static guint32 traits_of_exponent(const char *cell) {
+  const char *text = ps_cell_text(cell);
+  return *cell == PS_CELL_BARE && text[strspn(text, "0123456789e")] == '\0' ? BIT(BARE_EXPONENT)
+                                                                            : 0;
+}
+
 static guint32 traits_as_number(const char *cell, PsTally *tally) {
   PsNumber point, comma;
   gboolean fits_point = ps_number_parse(ps_cell_text(cell), '.', &point);
@@ -74,6 +80,7 @@ static guint32 traits_as_number(const char *cell, PsTally *tally) {
     widen_range(&tally->ranges[1], &range);
   }
   guint32 traits = traits_of_magnitude(fits_point ? &point : &comma, tally);
+  if (fits_point && point.has_exponent) traits |= traits_of_exponent(cell);
   if (*cell == PS_CELL_STRING) traits |= BIT(STRING);
   if (is_universal) return traits;
   return traits | (!fits_comma ? BIT(POINT_ONLY) : fits_point ? BIT(EITHER_MARK) : BIT(COMMA_ONLY));
@@ -90,9 +97,11 @@ static guint32 traits_as_moment(const char *text, const PsReading *reading, gboo
       ps_moment_parse_pattern(text, reading->date_pattern, &by_day))
     return traits_of_moment(&by_day);
   if (is_number) return BIT(NOT_MOMENT);
-  gboolean fits_day = ps_moment_parse(text, TRUE, &by_day);
-  if (!by_day.needs_order) return fits_day ? traits_of_moment(&by_day) : BIT(NOT_MOMENT);
-  gboolean fits_month = ps_moment_parse(text, FALSE, &by_month);
+  gboolean fits_day = ps_moment_parse(text, PS_DAY_FIRST, &by_day);
+  gboolean has_two_readings =
+      by_day.needs_order || (by_day.is_dotted && reading->order == PS_MONTH_ALWAYS_FIRST);
+  if (!has_two_readings) return fits_day ? traits_of_moment(&by_day) : BIT(NOT_MOMENT);
+  gboolean fits_month = ps_moment_parse(text, PS_MONTH_ALWAYS_FIRST, &by_month);
   if (!fits_day)
     return fits_month ? traits_of_moment(&by_month) | BIT(MONTH_FIRST_ONLY) : BIT(NOT_MOMENT);
   if (!fits_month) return traits_of_moment(&by_day) | BIT(DAY_FIRST_ONLY);

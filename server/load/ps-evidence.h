@@ -17,6 +17,7 @@ typedef enum {
   PS_TRAIT_PADDED,
   PS_TRAIT_STRING, /* a number inside a JSON string */
   PS_TRAIT_EXPONENT,
+  PS_TRAIT_BARE_EXPONENT, /* without a sign or a mark, as in the code 12e3 */
   /* These two are not counted in full. */
   PS_TRAIT_MANY_DIGITS,   /* a double would round it */
   PS_TRAIT_BEYOND_DOUBLE, /* it is out of range, or a double would change even its whole part */

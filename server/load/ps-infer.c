@@ -6,6 +6,8 @@
 #define FOUND_DAY_FIRST "found-day-first"
 #define FOUND_MONTH_FIRST "found-month-first"
 #define FOUND_PADDING "found-leading-zeros"
+#define FOUND_CURRENCY "found-currency" /* and again with the sign after it */
+#define FOUND_PLACEHOLDERS "found-only-placeholders"
 
 #define COUNT(source, trait) ps_evidence_count(&(source)->evidence, PS_TRAIT_##trait)
 #define SIGHTING(source, trait) (&(source)->evidence.sightings[PS_TRAIT_##trait])
@@ -43,11 +45,17 @@ static gboolean is_mostly(const PsSource *source, PsTrait exception) {
          ps_evidence_count(&source->evidence, exception) * 2 <= COUNT(source, VALUE);
 }
 
+/* Returns: the decimal mark that a column of numbers proves, or 0. */
+static char proven_mark(const PsSource *source) {
+  gboolean has_point = COUNT(source, POINT_ONLY) > 0, has_comma = COUNT(source, COMMA_ONLY) > 0;
+  if (!is_all(source, PS_TRAIT_NOT_NUMBER) || COUNT(source, STRING) > 0 || has_point == has_comma)
+    return '\0';
+  return has_comma ? ',' : '.';
+}
+
 void ps_inference_observe(PsInference *inference, const PsSource *source) {
-  if (is_all(source, PS_TRAIT_NOT_NUMBER) && COUNT(source, STRING) == 0) {
-    inference->shows_point |= COUNT(source, POINT_ONLY) > 0 && COUNT(source, COMMA_ONLY) == 0;
-    inference->shows_comma |= COUNT(source, COMMA_ONLY) > 0 && COUNT(source, POINT_ONLY) == 0;
-  }
+  inference->n_point_columns += proven_mark(source) == '.';
+  inference->n_comma_columns += proven_mark(source) == ',';
   if (is_mostly(source, PS_TRAIT_NOT_MOMENT)) {
     inference->shows_day_first |= COUNT(source, DAY_FIRST_ONLY) > 0;
     inference->shows_month_first |= COUNT(source, MONTH_FIRST_ONLY) > 0;
@@ -102,24 +110,53 @@ static char found_mark(const PsInference *inference) {
                                                                   : '\0';
 }
 
-/* Returns: the mark for a column in which only numbers like 1,500 have one, or 0 if in doubt. */
-static char presumed_mark(const PsInference *inference, const PsSource *source) {
+/* Returns: the mark of the columns other than @source or else of earlier loads, or 0. */
+static char mark_elsewhere(const PsInference *inference, const PsSource *source) {
+  gboolean shows_point = inference->n_point_columns > (proven_mark(source) == '.' ? 1 : 0);
+  gboolean shows_comma = inference->n_comma_columns > (proven_mark(source) == ',' ? 1 : 0);
+  return shows_point == shows_comma ? found_mark(inference) : shows_comma ? ',' : '.';
+}
+
+/* Returns: the mark that usually goes with @source's delimiter, or 0. */
+static char customary_mark(const PsSource *source) {
+  return source->delimiter == ',' ? '.' : source->delimiter == ';' ? ',' : '\0';
+}
+
+static void note_mark(const PsInference *inference, const PsSource *source, char mark) {
   const PsSighting *sighting = SIGHTING(source, EITHER_MARK);
   gboolean has_comma = strchr(sighting->excerpt, ',') != NULL;
-  char hint = inference->shows_point == inference->shows_comma ? found_mark(inference)
-              : inference->shows_comma                         ? ','
-                                                               : '.';
-  /* Where commas part the fields, a point is hardly ever a thousands mark. */
-  if (source->delimiter == ',' && !has_comma) return hint != ',' ? '.' : '\0';
-  if (hint == '.' && !has_comma) return hint;
-  if (hint == 0 && (source->delimiter == ';' || (has_comma && source->delimiter != ',')))
-    return '\0';
-  gboolean is_decimal = has_comma == (hint == ',');
+  gboolean is_decimal = has_comma == (mark == ',');
   ps_monitor_note(inference->context->monitor,
                   SEEN_FORMAT ", read with a %s %s; --decimal-mark %s reads it the other way",
                   SEEN_ARGUMENTS(source, sighting), is_decimal ? "decimal" : "thousands",
-                  has_comma ? "comma" : "point", hint == ',' ? "point" : "comma");
+                  has_comma ? "comma" : "point", mark == ',' ? "point" : "comma");
+}
+
+/* Returns: the mark for a column in which only numbers like 1,500 have one, or 0 if in doubt. */
+static char presumed_mark(const PsInference *inference, const PsSource *source) {
+  gboolean has_comma = strchr(SIGHTING(source, EITHER_MARK)->excerpt, ',') != NULL;
+  char hint = mark_elsewhere(inference, source);
+  /* Where commas part the fields, a point is hardly ever a thousands mark. */
+  if (source->delimiter == ',' && !has_comma) return hint != ',' ? '.' : '\0';
+  if (hint == 0 && (source->delimiter == ';' || (has_comma && source->delimiter != ',')))
+    return '\0';
+  note_mark(inference, source, hint);
   return hint == ',' ? ',' : '.';
+}
+
+/* Whether the cells like @proof, which need @mark, may be typing errors that would turn all the
+ * thousands into fractions. */
+static gboolean may_be_mistyped(const PsInference *inference, const PsSource *source,
+                                const PsSighting *proof, char mark) {
+  /* Of true fractions with three places, one in ten ends in a zero that may be left out. */
+  enum { RARITY = 20 };
+  guint64 n_either = COUNT(source, EITHER_MARK);
+  char found = found_mark(inference), expected = mark_elsewhere(inference, source);
+  if (n_either <= proof->count) return FALSE;
+  if (found != 0) return found != mark;
+  if (expected == 0) expected = customary_mark(source);
+  return expected != 0 && expected != mark &&
+         (proof->count == 1 || proof->count * RARITY < n_either);
 }
 
 static gboolean choose_mark(PsInference *inference, PsSource *source, GError **error) {
@@ -128,8 +165,19 @@ static gboolean choose_mark(PsInference *inference, PsSource *source, GError **e
   char mark = given_mark(inference), found = found_mark(inference);
   if (mark == 0 && n_points + n_commas > 0) {
     mark = n_commas > n_points ? ',' : '.';
-    /* A few typing errors must not turn all the thousands into fractions. */
-    if (found != 0 && found != mark && n_either > MAX(n_points, n_commas)) mark = 0;
+    const PsSighting *proof =
+        mark == ',' ? SIGHTING(source, COMMA_ONLY) : SIGHTING(source, POINT_ONLY);
+    const PsSighting *either = SIGHTING(source, EITHER_MARK);
+    if (may_be_mistyped(inference, source, proof, mark))
+      return ps_fail(error, PS_ERROR_BAD_INPUT,
+                     SEEN_FORMAT ", whose decimal %s makes %" G_GUINT64_FORMAT
+                                 " values like %s ambiguous; "
+                                 "correct it, or say which is the decimal mark with --decimal-mark "
+                                 "point or --decimal-mark comma",
+                     SEEN_ARGUMENTS(source, proof), mark == ',' ? "comma" : "point", n_either,
+                     either->excerpt);
+    if (n_either > 0 && either->place.input != proof->place.input && mark != customary_mark(source))
+      note_mark(inference, source, mark);
     if (mark == ',' && found != ',' && source->delimiter != ';')
       ps_monitor_note(inference->context->monitor,
                       SEEN_FORMAT
@@ -149,9 +197,11 @@ static gboolean choose_mark(PsInference *inference, PsSource *source, GError **e
 }
 
 void ps_inference_conclude(PsInference *inference) {
-  if (inference->shows_point == inference->shows_comma) return;
-  ps_findings_set(inference->findings, FOUND_POINT, "", inference->shows_point);
-  ps_findings_set(inference->findings, FOUND_COMMA, "", inference->shows_comma);
+  gboolean shows_point = inference->n_point_columns > 0,
+           shows_comma = inference->n_comma_columns > 0;
+  if (shows_point == shows_comma) return;
+  ps_findings_set(inference->findings, FOUND_POINT, "", shows_point);
+  ps_findings_set(inference->findings, FOUND_COMMA, "", shows_comma);
 }
 
 static gboolean fits_at_scale(const PsRange *range, int scale) {
@@ -214,8 +264,33 @@ static gboolean reports_obstacle(const PsInference *inference, const PsSource *s
   return FALSE;
 }
 
-static gboolean infer_number(PsInference *inference, PsSource *source, GError **error) {
+/* Remembers a column's first currency, and those that a --type accepts, and tells of any other. */
+static void compare_currency(PsInference *inference, const PsSource *source, const char *name,
+                             gboolean is_declared) {
+  if (COUNT(source, CURRENCY) == 0) return;
+  g_autofree char *fact =
+      g_strdup_printf(FOUND_CURRENCY "-%.4s", (const char *)&source->evidence.currency);
+  if (is_declared || !ps_findings_have(inference->findings, FOUND_CURRENCY, name)) {
+    ps_findings_set(inference->findings, FOUND_CURRENCY, name, TRUE);
+    ps_findings_set(inference->findings, fact, name, TRUE);
+  } else if (!ps_findings_have(inference->findings, fact, name)) {
+    ps_monitor_note(inference->context->monitor,
+                    SEEN_FORMAT
+                    ", but earlier loads had another currency, and only the numbers are kept; "
+                    "convert it, or accept that with --type '%s=%s'",
+                    SEEN_ARGUMENTS(source, SIGHTING(source, CURRENCY)), source->name,
+                    ps_type_name(source->reading.type));
+  }
+}
+
+static gboolean infer_number(PsInference *inference, PsSource *source, const char *name,
+                             GError **error) {
   if (reports_obstacle(inference, source)) return TRUE;
+  const PsSighting *code = SIGHTING(source, BARE_EXPONENT);
+  if (code->count == COUNT(source, VALUE)) {
+    report_text(inference, source, code, "which looks like a code", "double");
+    return TRUE;
+  }
   if (!choose_mark(inference, source, error)) return FALSE;
   source->reading.type = number_type(source, 0);
   const PsSighting *longest = COUNT(source, BEYOND_DOUBLE) > 0 ? SIGHTING(source, BEYOND_DOUBLE)
@@ -227,6 +302,12 @@ static gboolean infer_number(PsInference *inference, PsSource *source, GError **
                     ", and no number type holds all its values exactly, so it is text; --type "
                     "'%s=double' rounds them instead",
                     SEEN_ARGUMENTS(source, longest), source->name);
+  else if (code->count > 0 && range_of(source)->written_scale == 0)
+    ps_monitor_note(inference->context->monitor,
+                    SEEN_FORMAT
+                    ", read as a number with an exponent; if it is a code, add --type '%s=text'",
+                    SEEN_ARGUMENTS(source, code), source->name);
+  compare_currency(inference, source, name, FALSE);
   enum { SERIAL_OF_1954 = 20000, SERIAL_OF_2119 = 80000 };
   if (has_word(source->name, "date day time timestamp datum dt at", FALSE) &&
       (!range_of(source)->has_any ||
@@ -254,6 +335,7 @@ static gboolean fit_number(PsInference *inference, PsSource *source, const char 
                    "signs with --type '%s=%s'",
                    SEEN_ARGUMENTS(source, SIGHTING(source, OTHER_CURRENCY)), source->name,
                    ps_type_name(reading->type));
+  compare_currency(inference, source, name, constraint.is_declared);
 
   gboolean lacks_scale = reading->type.kind == PS_DECIMAL && reading->type.scale == 0;
   if (lacks_scale) reading->type.scale = CLAMP(range_of(source)->written_scale, 1, PS_MAX_SCALE);
@@ -299,7 +381,7 @@ static gboolean choose_order(PsInference *inference, PsSource *source, const cha
   ps_findings_set(inference->findings, FOUND_DAY_FIRST, name, is_day_first);
   ps_findings_set(inference->findings, FOUND_MONTH_FIRST, name, is_month_first);
   reading->knows_order = TRUE;
-  reading->is_day_first = is_day_first;
+  reading->order = is_day_first ? PS_DAY_FIRST : PS_MONTH_FIRST;
   return TRUE;
 }
 
@@ -324,6 +406,34 @@ static gboolean is_declared_serial(const PsInference *inference, const PsSource 
           has_word(source->name, "date day timestamp datum dt", FALSE));
 }
 
+/* Among nothing else, NA and "" are stored as text, which settles the column's type for good. */
+static void note_placeholders(PsInference *inference, const PsSource *source, const char *name) {
+  const char *excerpt =
+      COUNT(source, PLACEHOLDER) > 0 ? SIGHTING(source, PLACEHOLDER)->excerpt : "\"\"";
+  ps_findings_set(inference->findings, FOUND_PLACEHOLDERS, name, TRUE);
+  ps_monitor_note(
+      inference->context->monitor,
+      "column \"%s\" has nothing but the likes of %s, so it is text and will stay so; if "
+      "numbers or dates may follow, give it a --type, or leave its type open with --null %s",
+      source->name, excerpt, excerpt);
+}
+
+/* Tells of numbers and dates in a column that only placeholders have made text. */
+static void fit_text(PsInference *inference, const PsSource *source, const char *name,
+                     gboolean is_declared) {
+  if (!ps_findings_have(inference->findings, FOUND_PLACEHOLDERS, name)) return;
+  if (!is_declared &&
+      (is_mostly(source, PS_TRAIT_NOT_NUMBER) || is_mostly(source, PS_TRAIT_NOT_MOMENT)))
+    ps_monitor_note(inference->context->monitor,
+                    SEEN_FORMAT
+                    ", stored as text because the column began with nothing but the likes of NA; "
+                    "to change that, load all into a new table with --type or --null; to accept "
+                    "it, add --type '%s=text'",
+                    SEEN_ARGUMENTS(source, SIGHTING(source, VALUE)), source->name);
+  else if (is_declared || COUNT(source, VALUE) > 0)
+    ps_findings_set(inference->findings, FOUND_PLACEHOLDERS, name, FALSE);
+}
+
 gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *name,
                           PsConstraint constraint, GError **error) {
   PsReading *reading = &source->reading;
@@ -333,6 +443,7 @@ gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *
     return fit_number(inference, source, name, constraint, error);
   if (reading->type.kind == PS_DATE || reading->type.kind == PS_TIMESTAMP)
     return fit_moment(inference, source, name, error);
+  if (reading->type.kind == PS_TEXT) fit_text(inference, source, name, constraint.is_declared);
   if (reading->type.kind != PS_NULL) return TRUE;
 
   gboolean is_serial = is_declared_serial(inference, source);
@@ -346,7 +457,8 @@ gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *
     return fit_moment(inference, source, name, error);
   }
   reading->type = text_type;
-  if (is_mostly(source, PS_TRAIT_NOT_NUMBER)) return infer_number(inference, source, error);
+  if (source->n_values > 0 && COUNT(source, VALUE) == 0) note_placeholders(inference, source, name);
+  if (is_mostly(source, PS_TRAIT_NOT_NUMBER)) return infer_number(inference, source, name, error);
   if (is_mostly(source, PS_TRAIT_NOT_MOMENT))
     report_text(inference, source, SIGHTING(source, NOT_MOMENT), "which is not a date",
                 ps_type_name(moment_type));

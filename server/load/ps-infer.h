@@ -10,7 +10,8 @@ typedef struct {
    * COLUMN is empty for a fact about them all. */
   GHashTable *findings;
   /* What this load's columns of numbers and dates prove. */
-  gboolean shows_point, shows_comma, shows_day_first, shows_month_first;
+  guint n_point_columns, n_comma_columns;
+  gboolean shows_day_first, shows_month_first;
 } PsInference;
 
 /* What is settled about a column's type before its cells are looked at. */

@@ -72,7 +72,7 @@ static gboolean take_after_year(const char **at, Civil *civil) {
          take(at, separator) && take_digits(at, 2, &civil->day);
 }
 
-static gboolean take_date(const char **at, gboolean is_day_first, Civil *civil, PsMoment *moment) {
+static gboolean take_date(const char **at, PsDateOrder order, Civil *civil, PsMoment *moment) {
   int first, second, n_digits = take_digits(at, 4, &first);
   *civil = (Civil){.year = first, .day = first};
   if (n_digits == 4) return take_after_year(at, civil);
@@ -88,8 +88,9 @@ static gboolean take_date(const char **at, gboolean is_day_first, Civil *civil, 
   if (!(take(at, separator) && take_digits(at, 2, &second) && take(at, separator) &&
         take_year(at, civil, moment)))
     return FALSE;
-  moment->needs_order = *separator != '.';
-  gboolean is_swapped = moment->needs_order && !is_day_first;
+  moment->is_dotted = *separator == '.';
+  moment->needs_order = !moment->is_dotted;
+  gboolean is_swapped = moment->is_dotted ? order == PS_MONTH_ALWAYS_FIRST : order != PS_DAY_FIRST;
   civil->day = is_swapped ? second : first;
   civil->month = is_swapped ? first : second;
   /* 1.2.10 and 20-11-05 are versions and bank codes as often as dates. */
@@ -142,10 +143,10 @@ static gboolean set_date(Civil civil, PsMoment *moment) {
   return TRUE;
 }
 
-gboolean ps_moment_parse(const char *text, gboolean is_day_first, PsMoment *moment) {
+gboolean ps_moment_parse(const char *text, PsDateOrder order, PsMoment *moment) {
   *moment = (PsMoment){0};
   Civil civil;
-  if (!take_date(&text, is_day_first, &civil, moment) || !set_date(civil, moment)) return FALSE;
+  if (!take_date(&text, order, &civil, moment) || !set_date(civil, moment)) return FALSE;
   if (*text == '\0') return TRUE;
   return (take(&text, "t") || take(&text, " ") || take(&text, ", ")) && take_clock(&text, moment) &&
          *text == '\0';

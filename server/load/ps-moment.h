@@ -6,12 +6,19 @@
 typedef struct {
   PsIsoTime time;
   gboolean needs_order;     /* it begins with two small numbers, as 03/04/2025 does */
+  gboolean is_dotted;       /* or with two as in 03.04.2025, which needs no order */
   gboolean has_short_year;  /* read as 1969 to 2068 */
   gboolean has_nanoseconds; /* which were dropped */
 } PsMoment;
 
-/* Reads the common spellings. With points, as in 04.03.2025, the day always comes first. */
-gboolean ps_moment_parse(const char *text, gboolean is_day_first, PsMoment *moment);
+typedef enum {
+  PS_DAY_FIRST,
+  PS_MONTH_FIRST, /* but for dotted dates, in which hardly anyone puts it first */
+  PS_MONTH_ALWAYS_FIRST,
+} PsDateOrder;
+
+/* Reads the common spellings. */
+gboolean ps_moment_parse(const char *text, PsDateOrder order, PsMoment *moment);
 
 /* Reads @text by the strptime() @pattern. */
 gboolean ps_moment_parse_pattern(const char *text, const char *pattern, PsMoment *moment);

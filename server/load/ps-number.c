@@ -159,6 +159,16 @@ static void take_affixes(Parser *parser, const char *signs) {
   }
 }
 
+/* Takes the rest of "$ -" or "-   €", which is how a spreadsheet's accounting format shows zero. */
+static gboolean take_dash_for_zero(Parser *parser) {
+  if (parser->n_plain > 0 || (parser->sign == 0 && parser->number->currency == 0)) return FALSE;
+  parser->at += strspn(parser->at, " ");
+  take_affixes(parser, "-");
+  if (parser->sign != '-' || parser->number->currency == 0) return FALSE;
+  memcpy(parser->number->plain, "0", sizeof "0");
+  return *parser->at == '\0';
+}
+
 /* The commonest spelling, -12.50, read in one pass. */
 static gboolean parse_plain(const char *text, char decimal_mark, PsNumber *number) {
   enum { MAX_PLAIN_BYTES = 18 };
@@ -202,7 +212,7 @@ gboolean ps_number_parse(const char *text, char decimal_mark, PsNumber *number) 
   memset(number, 0, offsetof(PsNumber, plain));
   Parser parser = {.at = bits >= 0x80 ? narrowed : text, .number = number};
   take_affixes(&parser, "+-(");
-  if (!take_magnitude(&parser, decimal_mark)) return FALSE;
+  if (!take_magnitude(&parser, decimal_mark)) return take_dash_for_zero(&parser);
   take_affixes(&parser, "-");
   if (parser.sign == '(') {
     if (*parser.at++ != ')') return FALSE;

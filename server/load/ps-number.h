@@ -10,7 +10,7 @@ typedef struct {
   guint64 digits; /* the value is digits * 10^exponent, unless @is_cut */
   int exponent;
   int scale;        /* decimals as written, trailing zeros included */
-  guint32 currency; /* the same for the same sign or code; 0 if there is none */
+  guint32 currency; /* the bytes of its sign or code, padded with zeros */
   gboolean is_negative;
   gboolean is_cut;       /* it has more significant digits than @digits holds */
   gboolean is_padded;    /* 007 or +4930123456: as a number it would lose its spelling */

@@ -25,7 +25,7 @@ static char *remedy_for(const PsSource *source, const char *cell) {
   PsNumber number;
   PsMoment moment;
   const char *text = ps_cell_text(cell);
-  if (reading->type.kind == PS_DATE && ps_moment_parse(text, reading->is_day_first, &moment) &&
+  if (reading->type.kind == PS_DATE && ps_moment_parse(text, reading->order, &moment) &&
       moment.time.has_time)
     return g_strdup("remove the time, or load a new table in which the column is a timestamp");
   if (reading->type.kind == PS_DATE || reading->type.kind == PS_TIMESTAMP)

@@ -70,7 +70,7 @@ SAVED_AS = {
     "remarks": "# Exported: 2025-04-01\n# Shop: 7\n" + CLEAN,
     "separator hint": "sep=;\n" + GERMAN,
     "units": CLEAN.replace("price\n", "price\n-,,,EUR\n"),
-    "dashes for units": CLEAN.replace("price\n", "price\n-,,,\n"),
+    "a letter for a unit": CLEAN.replace("price\n", "price\n,,,[g]\n"),
     "closing delimiters": CLEAN.replace("\n", ",\n"),
     "closing delimiters below the header": CLEAN.replace("\n", ",\n").replace("price,", "price"),
     "day first": with_days("04/03/2025", "14/03/2025", "15/03/2025"),
@@ -163,6 +163,9 @@ INFERRED = {
     "too_small": (["1e-400", "1"], "text", "attribute"),
     "too_fine": (["1234567890123456.71", "0.12345"], "text", "attribute"),
     "too_exact": (["9007199254740993", "0.1234567891"], "text", "attribute"),
+    "codes": (["12e3", "7e10"], "text", "attribute"),
+    "powers": (["12e3", "7e+10"], "integer", "measure"),
+    "accounts": (["$ 1.50", "$ -"], "decimal(2)", "measure"),
     "zeros": (["007", "8"], "text", "attribute"),
     "currencies": (["$1", "€1"], "text", "attribute"),
     "CustomerID": (["17850.0", "NA"], "integer", "attribute"),
@@ -223,6 +226,93 @@ def test_blanks_in_a_file_that_quotes_everything_are_reported(cli, write):
     assert records(cli)[2] == [3, "2025-03-15", "", None]
     cli.run("load", "t", path, "--null", "")
     assert records(cli) == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("row", "first"),
+    [("M,NA", ["M", None]), ("L,", ["L", None]), ("m,-", ["m", None]), ("-,-", [None, None])],
+)
+def test_a_record_is_not_taken_for_units(cli, write, row, first):
+    cli.run("load", "t", write("t.csv", f"size,qty\n{row}\n38,2\n40,3\n"))
+    assert len(records(cli)) == 3
+    assert records(cli)[0] == first
+
+
+def test_skip_lines_keeps_a_row_of_units(cli, write):
+    path = write("t.csv", "Parcels\n\nweight,length\nkg,m\n38,2\n")
+    assert "line 4, which holds units; --skip-lines 2" in cli.run("load", "t", path).stderr
+    assert records(cli) == [[38, 2]]
+    cli.run("load", "u", path, "--skip-lines", 2)
+    assert records(cli, "u") == [["kg", "m"], ["38", "2"]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'n,x\n"1,200",a\n"2,500",b\n"12,50",c\n"3,000",d\n',
+        "n;x\n1.200;a\n2.500;b\n12.50;c\n3.000;d\n",
+        "n\tx\n1,200\t0.5\n2,500\t1\n12,50\t1\n3,000\t1\n",
+    ],
+)
+def test_one_stray_cell_does_not_choose_the_decimal_mark(cli, write, content):
+    path = write("t.csv", content)
+    message = cli.run("load", "t", path, code=1).stderr
+    assert "t.csv, line 4:" in message
+    assert "--decimal-mark" in message
+    cli.run("load", "t", path, "--decimal-mark", "comma" if "12,50" in content else "point")
+    assert [row[0] for row in records(cli)] == [Decimal("1.2"), 2.5, 12.5, 3]
+
+
+def test_another_column_backs_a_lone_decimal_comma(cli, write):
+    cli.run("load", "t", write("t.csv", 'n,x\n"1,250","0,5"\n"2,500",1\n"12,5",1\n'))
+    assert records(cli) == [[1.25, 0.5], [2.5, 1], [12.5, 1]]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [["amount;lat\n1.234;52.52\n750;1.1\n"], ["amount;x\n1.234;a\n", "amount,x\n1.5,c\n"]],
+    ids=["column", "file"],
+)
+def test_a_decimal_mark_from_elsewhere_is_reported(cli, write, contents):
+    paths = [write(f"{n}.csv", content) for n, content in enumerate(contents)]
+    note = '0.csv, line 2: column "amount" has "1.234", read with a decimal point'
+    assert note in cli.run("load", "t", *paths).stderr
+    assert records(cli)[0][0] == Decimal("1.234")
+
+
+def test_dotted_dates_follow_the_date_format(cli, write):
+    cli.run("load", "t", write("t.csv", "d\n03.04.2025\n12.25.2025\n"), "--date-format", "mdy")
+    assert records(cli) == [["2025-03-04"], ["2025-12-25"]]
+    assert "line 2" in cli.run("load", "t", write("u.csv", "d\n25.12.2025\n"), code=1).stderr
+
+
+@pytest.mark.parametrize("blank", ["NA", '""'])
+def test_a_column_that_placeholders_make_text_is_reported(cli, write, blank):
+    first = write("a.csv", f"id,discount\n1,{blank}\n2,{blank}\n")
+    later = write("b.csv", "id,discount\n3,1.5\n4,2.5\n")
+    null = blank.strip('"')
+    assert f'--null "{null}"' in cli.run("load", "t", first).stderr
+    assert '"1.5", stored as text' in cli.run("load", "t", later, "--append").stderr
+    cli.run("load", "u", first, "--null", null)
+    cli.run("load", "u", later, "--append")
+    assert cli.rows("u", "--metric", "sum(discount)") == [[4]]
+
+
+def test_what_may_be_a_code_is_reported(cli, write):
+    notes = cli.run("load", "t", write("t.csv", "a,b\n12e3,1234\n7e10,5e2\n")).stderr
+    assert '"12e3", which looks like a code' in notes
+    assert '"5e2", read as a number' in notes
+    assert records(cli) == [["12e3", 1234], ["7e10", 500]]
+
+
+def test_another_currency_in_a_later_load_is_reported(cli, write):
+    def append(amount, *options):
+        return cli.run("load", "t", "-", "--append", *options, stdin=f"price\n{amount}\n").stderr
+
+    cli.run("load", "t", write("t.csv", "price\n$100\n"))
+    assert "currency" not in append("$200")
+    assert '"€500", but earlier loads had another currency' in append("€500")
+    assert "currency" not in append("€600", "--type", "price=integer")
 
 
 def test_json_strings_are_never_numbers(cli, write):

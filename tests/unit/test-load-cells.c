@@ -34,6 +34,11 @@ static const CellCase numbers[] = {
     {"-$2", "integer", ".", "-2"},
     {"$-2", "integer", ".", "-2"},
     {"($20.25)", "decimal(2)", ".", "-20.25"},
+    {"$ -", "decimal(2)", ".", "0.00"},
+    {"$-", "double", ".", "0"},
+    {"-   €", "integer", ",", "0"},
+    {"$", "integer", ".", NULL},
+    {"$ -x", "integer", ".", NULL},
     {"20.25-", "decimal(2)", ".", "-20.25"},
     {"−3", "integer", ".", "-3"},
     {"--3", "integer", ".", NULL},
@@ -65,7 +70,12 @@ static const CellCase moments[] = {
     {"2025-03-04", "date", NULL, "2025-03-04"},
     {"2016/11/5", "date", NULL, "2016-11-05"},
     {"2016年11月5日", "date", NULL, "2016-11-05"},
-    {"04.03.2025", "date", "mdy", "2025-03-04"},
+    {"04.03.2025", "date", NULL, "2025-03-04"},
+    {"04.03.2025", "date", "dmy", "2025-03-04"},
+    {"04.03.2025", "date", "%m/%d/%Y", "2025-03-04"},
+    {"03.04.2025", "date", "mdy", "2025-03-04"},
+    {"03.04.2025 10:00", "timestamp", "%m.%d.%Y", "2025-03-04T10:00:00Z"},
+    {"25.12.2025", "date", "mdy", NULL},
     {"03/04/2025", "date", NULL, NULL},
     {"03/04/2025", "date", "dmy", "2025-04-03"},
     {"03/04/2025", "date", "mdy", "2025-03-04"},
@@ -138,7 +148,7 @@ static void test_dates_agree_with_glib(void) {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(seconds);
     g_autofree char *text = g_date_time_format(time, spellings[i % G_N_ELEMENTS(spellings)]);
     PsMoment moment;
-    g_assert_true(ps_moment_parse(text, TRUE, &moment));
+    g_assert_true(ps_moment_parse(text, PS_DAY_FIRST, &moment));
     g_assert_cmpint(moment.time.wall, ==, seconds * G_USEC_PER_SEC);
   }
 }
