@@ -174,10 +174,14 @@ static gboolean is_between(const char *text, guint64 least, guint64 most) {
   return g_ascii_string_to_unsigned(text, 10, least, most, NULL, NULL);
 }
 
-static gboolean is_date_format(const char *format) {
-  if (*format == '\0' || ps_is_one_of(format, "dmy mdy serial")) return TRUE;
-  return g_regex_match_simple("%[YyFD]", format, 0, 0) &&
-         g_regex_match_simple("^([^%]|%[aAbBdDeFhHIjmMpRSTyYz%])+$", format, 0, 0);
+static const char *unmet_date_form(const char *format) {
+  if (*format == '\0' || ps_is_one_of(format, "dmy mdy serial")) return NULL;
+  if (!g_regex_match_simple("%[YyFD]", format, 0, 0))
+    return "dmy, mdy, serial, or a pattern with a year, such as '%d/%m/%Y %H:%M'";
+  if (!g_regex_match_simple("^([^%]|%[aAbBdDeFhHIjmMpRSTyYz%])+$", format, 0, 0))
+    return "a pattern of the fields %Y %y %m %b %B %d %e %j %a %A %H %I %M %S %p %z %F %D %T %R "
+           "(fractions of a second need no pattern: use dmy or mdy)";
+  return NULL;
 }
 
 /* Returns: what @option takes, if @value is not that. @setting is what follows its COL=. */
@@ -210,9 +214,7 @@ static const char *unmet_form(PsOption option, const char *value, const char *se
     case PS_OPTION_SKIP_LINES:
       return *value == '\0' || is_between(value, 0, MAX_SKIPPED_LINES) ? NULL : "0 to 10000";
     case PS_OPTION_DATE_FORMAT:
-      return is_date_format(setting)
-                 ? NULL
-                 : "dmy, mdy, serial, or a pattern with a year, such as '%d/%m/%Y %H:%M'";
+      return unmet_date_form(setting);
     case PS_OPTION_DECIMAL_MARK:
       return *value == '\0' || ps_is_one_of(value, "point comma . ,") ? NULL : "point or comma";
     case PS_OPTION_SHARDS:

@@ -251,6 +251,11 @@ def test_pairs_are_advised_only_where_they_help(cli, load, refusal):
     assert records(cli) == [[1, 2, 3]]
 
 
+def test_a_date_pattern_is_refused_for_the_right_cause(refusal):
+    assert "with a year" in refusal(SALES, "--date-format", "%d/%m", code=2)
+    assert "fractions" in refusal(SALES, "--date-format", "%Y-%m-%d %H:%M:%S.%f", code=2)
+
+
 def test_other_options_make_another_load(cli, load):
     load("a\nNA\n")
     assert not load("a\nNA\n", "--null", "NA")["unchanged"]
