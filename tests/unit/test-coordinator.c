@@ -228,7 +228,7 @@ static void test_refused_loads_leave_nothing(Fixture *fixture, G_GNUC_UNUSED gco
       {"id integer key, day date partition, amount double measure", "1," TUESDAY ",0.5", NULL, 0,
        PS_ERROR_REFUSED, "would lose digits"},
       {"id integer key, day date partition, amount text", "1," TUESDAY ",x", NULL, 0,
-       PS_ERROR_CONFLICT, "changed the table's columns"},
+       PS_ERROR_REFUSED, "cannot change from integer to text"},
   };
   replace(fixture, "1," MONDAY ",9007199254740993\n2," MONDAY ",\n3," MONDAY ",");
   for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
