@@ -49,6 +49,7 @@ static GPtrArray *sample_rows(const Source *source, char delimiter) {
   GPtrArray *rows = g_ptr_array_new_with_free_func(row_free);
   g_auto(PsCsv) csv;
   ps_csv_init(&csv, source->at, (gsize)(source->end - source->at), delimiter, PS_MAX_COLUMNS + 1);
+  csv.ignores_quotes = ps_option_ignores_quotes(source->options);
   gboolean follows_blank = FALSE;
   while (rows->len < SAMPLE_ROWS && (rows->len < 4 || csv.at - source->at < SAMPLE_BYTES) &&
          ps_csv_next(&csv)) {

@@ -378,6 +378,12 @@ def test_odd_headers_keep_every_column(cli, write):
     assert list(columns(cli, path)) == ["column_1", "a", "a_2", "A", "two lines"]
 
 
+def test_quoting_off_applies_to_the_header(cli, write):
+    cli.run("load", "t", write("t.tsv", 'id\t"n\tamt\n1\tTV 15"\t3\n'), "--quoting", "off")
+    reply = cli.json("records", "t")
+    assert (reply["columns"], reply["rows"]) == (["id", '"n', "amt"], [[1, 'TV 15"', 3]])
+
+
 def test_values_sort_as_python_sorts_them(cli, write):
     """Texts with long common beginnings, and integers that differ in any of their bits."""
     chance = random.Random(1)
