@@ -3,11 +3,13 @@
  * stripe. */
 #include "storage/cache/ps-cache.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 
 #include "storage/value/ps-datum.h"
 
 enum { STRIPE_BITS = 6, CACHE_LINE_BYTES = 64, BOOKKEEPING_BYTES = 160 };
+enum { TRIM_SHARE = 16, LEAST_TRIM_BYTES = 16 << 20 };
 
 typedef struct {
   PsCacheKey key;
@@ -29,6 +31,7 @@ struct PsCache {
   GMutex clock_lock;
   GQueue clock;
   gsize used_bytes, budget_bytes;
+  gsize evicted_bytes; /* since the heap was last trimmed */
 };
 
 G_STATIC_ASSERT(sizeof(PsCacheKey) == 3 * sizeof(guint64)); /* no padding to hash or compare */
@@ -83,8 +86,17 @@ static gboolean evict(PsCache *cache, Entry *entry, gboolean even_if_used) {
   if (is_spared) return FALSE;
   g_queue_unlink(&cache->clock, &entry->link);
   cache->used_bytes -= entry->n_bytes;
+  cache->evicted_bytes += entry->n_bytes;
   entry_free(entry);
   return TRUE;
+}
+
+/* Each thread allocates from a heap of its own, so what is evicted from one is of no use to the
+ * next, and the process would grow towards a budget for each. */
+static void return_evicted(PsCache *cache) {
+  if (cache->evicted_bytes < MAX(cache->budget_bytes / TRIM_SHARE, LEAST_TRIM_BYTES)) return;
+  cache->evicted_bytes = 0;
+  malloc_trim(0);
 }
 
 static void make_room(PsCache *cache) {
@@ -92,6 +104,7 @@ static void make_room(PsCache *cache) {
        turns > 0 && cache->clock.head != NULL && cache->used_bytes > cache->budget_bytes; turns--)
     if (!evict(cache, cache->clock.head->data, FALSE))
       g_queue_push_tail_link(&cache->clock, g_queue_pop_head_link(&cache->clock));
+  return_evicted(cache);
 }
 
 void ps_cache_forget(PsCache *cache, GHashTable *owners) {
@@ -101,6 +114,7 @@ void ps_cache_forget(PsCache *cache, GHashTable *owners) {
     next = link->next;
     if (g_hash_table_contains(owners, &entry->key.owner)) evict(cache, entry, TRUE);
   }
+  return_evicted(cache);
 }
 
 PsPins ps_pins_init(PsCache *cache) {

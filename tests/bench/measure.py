@@ -28,6 +28,7 @@ class Load:
     seconds: float
     peak_bytes: int
     disk_bytes: int
+    cpu_seconds: float = 0
 
 
 @dataclass

@@ -110,7 +110,8 @@ class Rig:
             seconds = time.perf_counter() - start
             if status != 0:
                 sys.exit(f"bench: loading {csv} failed")
-            loads.append(measure.Load(seconds, usage.ru_maxrss * 1024, measure.disk_bytes(path)))
+            sizes = usage.ru_maxrss * 1024, measure.disk_bytes(path)
+            loads.append(measure.Load(seconds, *sizes, usage.ru_utime + usage.ru_stime))
 
         path = self.data_path(dataset, copies)
         remove(path)

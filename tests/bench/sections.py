@@ -266,6 +266,7 @@ class Sections:
 
         rows = [
             row("Load, seconds", loads[0].seconds, loads[1].seconds),
+            row("Load, CPU seconds", loads[0].cpu_seconds, loads[1].cpu_seconds),
             ["Load, peak MiB", *(mebibytes(load.peak_bytes) for load in loads), "", ""],
             *(row(f"{n}, ms", small_ms[n], large_ms[n], tight_ms[n]) for n in queries),
             ["Server, peak MiB", "", mebibytes(free_peak), "", mebibytes(tight_peak)],
