@@ -208,12 +208,13 @@ static gboolean has_only_numbers_below(const GPtrArray *rows, guint nth, guint f
 }
 
 /* Whether row @nth holds nothing but units, such as kg or [EUR], above columns of numbers. A bare
- * letter or a dash may stand beside those, but proves nothing: L is a size as well. */
+ * letter or a dash may stand beside those, but proves nothing: L is a size as well. A wide row of
+ * dashes alone would be a record without any value. */
 static gboolean is_row_of_units(const GPtrArray *rows, guint nth) {
   static const char *const symbols[] = {"%",  "pcs", "kg",  "mm",  "cm",  "km",
                                         "ml", "ms",  "min", "kWh", "kwh", NULL};
   const Row *row = rows->pdata[nth];
-  gboolean has_proof = FALSE;
+  gboolean has_proof = FALSE, has_unit = FALSE;
   for (guint i = 0; i < row->extent; i++) {
     const char *cell = row->cells[i];
     if (*cell == '\0' || g_str_equal(cell, "-")) continue; /* the unit of a count */
@@ -221,9 +222,10 @@ static gboolean is_row_of_units(const GPtrArray *rows, guint nth) {
     gboolean is_symbol = ps_is_currency(unit) || g_strv_contains(symbols, unit);
     if (!(is_symbol || ps_is_one_of(unit, "g m l h")) || !has_only_numbers_below(rows, nth, i))
       return FALSE;
+    has_unit = TRUE;
     has_proof |= is_symbol || *cell == '[' || *cell == '(';
   }
-  return has_proof && row->n_fields > 1;
+  return has_unit ? has_proof && row->n_fields > 1 : row->extent > 0 && row->n_fields > 2;
 }
 
 static GStrv distinct_names(const Source *source, const Row *header, guint n_names) {

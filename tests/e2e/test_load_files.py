@@ -70,6 +70,7 @@ SAVED_AS = {
     "remarks": "# Exported: 2025-04-01\n# Shop: 7\n" + CLEAN,
     "separator hint": "sep=;\n" + GERMAN,
     "units": CLEAN.replace("price\n", "price\n-,,,EUR\n"),
+    "a dash for a unit": CLEAN.replace("price\n", "price\n,,,-\n"),
     "a letter for a unit": CLEAN.replace("price\n", "price\n,,,[g]\n"),
     "closing delimiters": CLEAN.replace("\n", ",\n"),
     "closing delimiters below the header": CLEAN.replace("\n", ",\n").replace("price,", "price"),
