@@ -143,9 +143,8 @@ static guint32 find_group(PsGroups *groups, const Spread *keys, guint n_keys, gu
   return ps_groups_find(groups, values, missing);
 }
 
-static void add_by_combinations(const Delivery *delivery, const Spread *keys) {
+static void add_by_combinations(const Delivery *delivery, const Spread *keys, guint n_keys) {
   PsWorker *worker = delivery->batch->worker;
-  guint n_keys = delivery->groups->n_keys;
   guint32 groups[CHUNK], matches[CHUNK], at[PS_MAX_KEYS];
   Members members = {groups, matches, 0};
   for (guint32 match = 0; match < delivery->batch->n_matches; match++) {
@@ -164,16 +163,17 @@ static void add_by_combinations(const Delivery *delivery, const Spread *keys) {
 
 static void add_by_hashing(const Delivery *delivery) {
   const PsGrouping *grouping = delivery->groups->grouping;
-  Spread keys[PS_MAX_KEYS] = {0};
-  for (guint k = 0; k < grouping->keys->len; k++) {
+  guint n_keys = grouping->keys->len;
+  Spread keys[PS_MAX_KEYS];
+  for (guint k = 0; k < n_keys; k++) {
     PsCells cells = ps_key_cells(delivery->batch, ps_grouping_key(grouping, k), PS_AS_IDS);
-    if (grouping->keys->len == 1 && (grouping->drops_missing || cells.owners == NULL)) {
+    if (n_keys == 1 && (grouping->drops_missing || cells.owners == NULL)) {
       add_by_values(delivery, cells);
       return;
     }
     keys[k] = spread_out(cells, delivery->batch);
   }
-  add_by_combinations(delivery, keys);
+  add_by_combinations(delivery, keys, n_keys);
 }
 
 void ps_grouper_add(const PsGrouper *grouper, PsBatch *batch) {

@@ -26,7 +26,7 @@ static inline PsLookahead ps_lookahead_init(const PsBatch *batch, guint32 n_step
   guint64 n_bytes = 0;
   for (const PsInput *input = batch->read; input != NULL; input = input->next_read)
     n_bytes += ps_input_is_flat(input) ? ahead.n_records * input->column.coding.width : 0;
-  ahead.lines_per_step = (guint32)(n_bytes / PS_LINE_BYTES / n_steps + 1);
+  ahead.lines_per_step = (guint32)(n_bytes / PS_LINE_BYTES / MAX(n_steps, 1) + 1);
   return ahead;
 }
 
