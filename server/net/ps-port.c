@@ -61,6 +61,10 @@ static void remove_peer(PsPort *port, Peer *peer) {
   g_queue_unlink(&port->peers, &peer->link);
   g_mutex_unlock(&port->lock);
   port->n_held_bytes -= peer->n_held_bytes;
+  /* A worker inside epoll_wait() may hold the socket's last reference, and then closing it would
+   * take effect only when that worker next wakes. */
+  arm(port, EPOLL_CTL_DEL, peer->socket, 0, NULL);
+  shutdown(peer->socket, SHUT_WR);
   ps_connection_free(peer->connection);
   g_free(peer);
 }
