@@ -185,6 +185,10 @@ PsHttpServer *ps_http_server_start(PsService *service, const char *host, guint16
                                    GError **error) {
   int listener = ps_listen(host, &port, error);
   if (listener < 0) return NULL;
+  /* GLib makes two contexts of its own on first use, and aborts if descriptors have run out by
+   * then. */
+  g_main_context_default();
+  g_type_ensure(G_TYPE_TASK);
   g_autoptr(GMainContext) context = g_main_context_new();
   g_autofree PsHttpServer *server = g_new0(PsHttpServer, 1);
   server->connections = ps_http_connections_new(listener, context, on_request, server, error);

@@ -1,5 +1,6 @@
 """Fixtures for the end-to-end tests. harness.py has the classes that they hand out."""
 
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -26,7 +27,8 @@ def fail_on_reports(directory):
     text = "\n".join(report.read_text(errors="replace") for report in reports)
     for report in reports:
         report.unlink()
-    if reports:
+    # All that the leak checker says if its process is killed while it works.
+    if re.sub(r"==\d+==Unable to get registers from thread \d+\.", "", text).strip():
         pytest.fail(f"a promsel process left a sanitizer report:\n{text}", pytrace=False)
 
 
