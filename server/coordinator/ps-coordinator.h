@@ -4,6 +4,7 @@
  * each seeing what was published when it opened. */
 #pragma once
 #include "server/service/ps-service.h"
+#include "storage/cells/ps-cells.h"
 #include "storage/shard/ps-access.h"
 
 typedef struct {
@@ -30,3 +31,6 @@ void ps_coordinator_cancel_queries(PsService *coordinator);
  * system. It is removed when the ticket ends, even after a crash. NULL if the ticket is not open.
  */
 char *ps_coordinator_staging_folder(PsService *service, guint64 serial, GError **error);
+
+/* Returns: (transfer none): the plain tables; NULL if the directory is open for reading only. */
+PsCells *ps_coordinator_cells(PsService *coordinator);

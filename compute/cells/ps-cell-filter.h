@@ -1,0 +1,19 @@
+/* HBase's filters, from its filter language or from the protobuf that its Java client sends.
+ * Threads: one at a time, as a filter keeps count of what it has seen; each read needs its own. */
+#pragma once
+#include "storage/cells/ps-cell.h"
+
+typedef struct PsCellFilter PsCellFilter;
+
+/* Each copies what it needs. Failure is PS_CELL_ERROR_ILLEGAL_ARGUMENT and points at the place.
+ * Returns: (transfer full): the filter, or NULL. */
+PsCellFilter *ps_cell_filter_parse(PsBlob text, GError **error);
+PsCellFilter *ps_cell_filter_decode(PsBlob protobuf, GError **error);
+
+/* Takes over both, either of which may be NULL. Returns: (transfer full): "@a AND @b". */
+PsCellFilter *ps_cell_filter_and(PsCellFilter *a, PsCellFilter *b);
+/* Returns: (transfer full): "WHILE PrefixFilter(@prefix)". */
+PsCellFilter *ps_cell_filter_while_prefix(PsBlob prefix);
+
+void ps_cell_filter_free(PsCellFilter *filter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsCellFilter, ps_cell_filter_free)

@@ -1,0 +1,3 @@
+#include "storage/cells/ps-cell-error.h"
+
+G_DEFINE_QUARK(ps - cell - error, ps_cell_error)

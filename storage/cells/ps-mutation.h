@@ -1,0 +1,43 @@
+/* A change to one row, applied whole and with one reading of the clock. It borrows all it holds.
+ * Threads: plain data. */
+#pragma once
+#include "storage/cells/ps-cell-table.h"
+
+typedef enum {
+  PS_EDIT_PUT,
+  PS_EDIT_INCREMENT,      /* by @amount, at the server's time */
+  PS_EDIT_APPEND,         /* at the server's time */
+  PS_EDIT_DELETE_VERSION, /* the one at the timestamp or, for PS_LATEST, the newest */
+  /* The next three delete up to and including the timestamp. */
+  PS_EDIT_DELETE_COLUMN,
+  PS_EDIT_DELETE_FAMILY,
+  PS_EDIT_DELETE_ROW,            /* names no family */
+  PS_EDIT_DELETE_FAMILY_VERSION, /* every column's version at the timestamp */
+} PsEditKind;
+
+typedef struct {
+  PsEditKind kind;
+  PsCell cell; /* what the kind needs of it */
+  gint64 amount;
+  gint64 ttl_ms; /* of the cell that is written, if not 0; a negative one has already run out */
+} PsEdit;
+
+/* Holds if "@value @compare stored" does. An empty @value stands for a missing or empty cell: then
+ * PS_COMPARE_NOT_EQUAL asks for a cell with bytes in it, and every other operator for none. */
+typedef struct {
+  PsBlob family, qualifier, value;
+  PsCompare compare;
+} PsCellCheck;
+
+typedef struct {
+  PsBlob row;
+  const PsEdit *edits;
+  guint n_edits;
+  PsDurability durability;
+  const PsCellCheck *check; /* nullable; on the same row */
+  PsRow *result;       /* nullable; gets the cells that increments and appends wrote, in order */
+  gboolean is_applied; /* set by applying: FALSE if @check did not hold */
+} PsMutation;
+
+/* Whether @table could take @mutation: its row key, families, timestamps and sizes. */
+gboolean ps_mutation_validate(const PsMutation *mutation, const PsCellTable *table, GError **error);
