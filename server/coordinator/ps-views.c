@@ -1,0 +1,50 @@
+#include "server/coordinator/ps-views.h"
+
+#include "server/coordinator/ps-coordinator-private.h"
+
+#define RECORDS_SUFFIX ".records"
+
+static PsCellTable *view_new(const char *table, PsCellTableKind kind) {
+  static const char *const pair_families[] = {"data", "index", "stats", NULL};
+  static const char *const record_families[] = {"d", NULL};
+  gboolean is_records = kind == PS_TABLE_RECORDS;
+  g_autofree char *name = g_strconcat(table, is_records ? RECORDS_SUFFIX : "", NULL);
+  PsCellTable *view = ps_cell_table_new(name);
+  view->kind = kind;
+  for (const char *const *family = is_records ? record_families : pair_families; *family != NULL;
+       family++)
+    g_ptr_array_add(view->families, ps_cell_family_new(ps_blob_of_text(*family), NULL));
+  ps_cell_table_seal(view, NULL);
+  return view;
+}
+
+void ps_views_list(PsService *coordinator, GPtrArray *tables) {
+  g_autoptr(GPtrArray) names = ps_catalog_names(ps_coordinator_of(coordinator)->catalog);
+  for (guint i = 0; i < names->len; i++) {
+    g_ptr_array_add(tables, view_new(names->pdata[i], PS_TABLE_PAIRS));
+    g_ptr_array_add(tables, view_new(names->pdata[i], PS_TABLE_RECORDS));
+  }
+}
+
+/* Returns: (transfer full): the selector table that a view called @name would show. */
+static char *table_of(const char *name) {
+  gsize n_cut = g_str_has_suffix(name, RECORDS_SUFFIX) ? strlen(RECORDS_SUFFIX) : 0;
+  return g_strndup(name, strlen(name) - n_cut);
+}
+
+PsCellTable *ps_views_find(PsService *coordinator, const char *name) {
+  g_autofree char *table = table_of(name);
+  g_autoptr(PsVersion) version = NULL;
+  /* A table whose manifest is damaged is still there, and reading it says what is wrong. */
+  if (ps_catalog_current(ps_coordinator_of(coordinator)->catalog, table, &version, NULL) &&
+      version == NULL)
+    return NULL;
+  return view_new(table, g_str_equal(table, name) ? PS_TABLE_PAIRS : PS_TABLE_RECORDS);
+}
+
+PsCellCursor *ps_views_open(PsService *coordinator G_GNUC_UNUSED, const PsCellTable *view,
+                            const PsCellRange *range G_GNUC_UNUSED, GError **error) {
+  ps_set_error(error, PS_ERROR_UNSUPPORTED, "cannot read \"%s\" here; use `promsel query`",
+               view->name);
+  return NULL;
+}
