@@ -3,6 +3,7 @@
 import re
 from contextlib import ExitStack
 
+import happybase
 import pytest
 
 import harness
@@ -102,6 +103,40 @@ def server(serve):
 def idl(tmp_path_factory):
     """The generated Python modules, idl.Selector and idl.ttypes; see harness.thrift_client()."""
     return harness.generate_thrift_client(tmp_path_factory.mktemp("thrift-client"))
+
+
+@pytest.fixture(scope="session")
+def idl1(tmp_path_factory):
+    """The same for HBase's thrift1: idl1.Hbase and idl1.ttypes."""
+    return harness.generate_thrift_client(tmp_path_factory.mktemp("hbase1-client"), "hbase1")
+
+
+@pytest.fixture(scope="session")
+def idl2(tmp_path_factory):
+    """The same for HBase's thrift2: idl2.THBaseService and idl2.ttypes."""
+    return harness.generate_thrift_client(tmp_path_factory.mktemp("hbase2-client"), "hbase2")
+
+
+@pytest.fixture
+def thrift1(idl1, server):
+    """An open thrift1 client of `server`."""
+    with harness.thrift_client(idl1, server.hbase_port) as client:
+        yield client
+
+
+@pytest.fixture
+def thrift2(idl2, server):
+    """An open thrift2 client of `server`."""
+    with harness.thrift_client(idl2, server.hbase2_port) as client:
+        yield client
+
+
+@pytest.fixture
+def happy(server):
+    """A happybase connection to `server`."""
+    connection = happybase.Connection("127.0.0.1", server.hbase_port, harness.TIMEOUT_S * 1000)
+    yield connection
+    connection.close()
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,7 @@ SHARED_DATA = ROOT.parent / "shared" / "data"
 TIMEOUT_S = 180  # only so that a hang ends; no test depends on speed
 
 READY = re.compile(r"^promsel: ready thrift=\S+:(\d+) http=\S+:(\d+).*\n", re.MULTILINE)
+HBASE_READY = re.compile(r"^promsel: hbase thrift1=(\S+) thrift2=(\S+)\n", re.MULTILINE)
 KERNEL_FLAGS = {
     "avx512": {"avx512f", "avx512bw", "avx512vl", "avx512_vbmi2", "avx512_vpopcntdq"},
     "avx2": {"avx2", "bmi2"},
@@ -124,7 +125,8 @@ class Server:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by __exit__
         self._ended = False
         self.process = Cli("--data", data, env).spawn(
-            "serve", "--thrift-port", 0, "--http-port", 0, *args,
+            "serve", "--thrift-port", 0, "--http-port", 0, "--hbase-port", 0, "--hbase2-port", 0,
+            *args,
             stdin=subprocess.DEVNULL, stderr=self._log,
         )  # fmt: skip
         self.thrift_port, self.http_port = self._await_ports()
@@ -139,6 +141,19 @@ class Server:
                 raise AssertionError(f"the server did not start:\n{self.log()}")
             time.sleep(0.01)
         return int(ready[1]), int(ready[2])
+
+    def _hbase_port(self, service: int) -> int:
+        line = HBASE_READY.search(self.log())
+        assert line and line[service] != "off", f"thrift{service} is not open:\n{self.log()}"
+        return int(line[service].rpartition(":")[2])
+
+    @property
+    def hbase_port(self) -> int:
+        return self._hbase_port(1)
+
+    @property
+    def hbase2_port(self) -> int:
+        return self._hbase_port(2)
 
     def log(self) -> str:
         """All that the server has written to stderr."""
@@ -194,22 +209,25 @@ class Server:
             self.stop()
 
 
-def generate_thrift_client(directory: Path) -> SimpleNamespace:
-    """Runs the stock compiler on our IDL. Returns its modules, `Selector` and `ttypes`."""
-    idl = ROOT / "thrift" / "promsel.thrift"
+def generate_thrift_client(directory: Path, name: str = "promsel") -> SimpleNamespace:
+    """Runs the stock compiler on thrift/NAME.thrift, into an empty directory.
+
+    Returns `ttypes`, the service's module under its own name, and that module's `Client`.
+    """
+    idl = ROOT / "thrift" / f"{name}.thrift"
     subprocess.run(["thrift", "--gen", "py", "-out", directory, idl], check=True)
-    (service,) = directory.rglob("Selector.py")
+    (service,) = directory.rglob("[A-Z]*.py")
     package = ".".join(service.parent.relative_to(directory).parts)
     sys.path.insert(0, str(directory))
-    names = ("Selector", "ttypes")
-    return SimpleNamespace(**{n: importlib.import_module(f"{package}.{n}") for n in names})
+    modules = {n: importlib.import_module(f"{package}.{n}") for n in (service.stem, "ttypes")}
+    return SimpleNamespace(**modules, Client=modules[service.stem].Client)
 
 
 @contextmanager
 def thrift_client(
     idl: SimpleNamespace, port: int, transport: str = "buffered", protocol: str = "binary"
 ) -> Iterator[Any]:
-    """An open Selector client: buffered, framed or http; binary or compact."""
+    """An open client of `idl`'s service: buffered, framed or http; binary or compact."""
     if transport == "http":
         channel = THttpClient.THttpClient(f"http://127.0.0.1:{port}/")
         channel.setTimeout(TIMEOUT_S * 1000)
@@ -224,6 +242,6 @@ def thrift_client(
     }
     channel.open()
     try:
-        yield idl.Selector.Client(codec[protocol](channel))
+        yield idl.Client(codec[protocol](channel))
     finally:
         channel.close()

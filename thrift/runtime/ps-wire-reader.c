@@ -39,7 +39,7 @@ static guint64 take_word(PsWireReader *reader) {
   return word;
 }
 
-static gint16 read_i16(PsWireReader *reader) {
+gint16 ps_read_i16(PsWireReader *reader) {
   if (reader->wire == PS_WIRE_COMPACT) return (gint16)take_zigzag(reader);
   guint8 high = ps_cursor_byte(&reader->cursor);
   return (gint16)(high << 8 | ps_cursor_byte(&reader->cursor));
@@ -69,18 +69,22 @@ double ps_read_double(PsWireReader *reader) {
   return value;
 }
 
+PsBlob ps_read_blob(PsWireReader *reader) {
+  guint32 size = ps_cursor_size(&reader->cursor, reader->wire);
+  if (!has_bytes(reader, size)) return ps_blob_of_text("");
+  reader->cursor.offset += size;
+  return (PsBlob){reader->cursor.bytes + reader->cursor.offset - size, size};
+}
+
 /* The text moves back over the last byte of its size, which makes room for the NUL. */
 const char *ps_read_string(PsWireReader *reader) {
-  guint32 size = ps_cursor_size(&reader->cursor, reader->wire);
-  if (!has_bytes(reader, size)) return "";
-  char *text = (char *)reader->cursor.bytes + reader->cursor.offset;
-  if (!g_utf8_validate_len(text, size, NULL)) {
+  PsBlob blob = ps_read_blob(reader);
+  char *text = (char *)blob.bytes;
+  if (!g_utf8_validate_len(text, blob.length, NULL))
     fail(reader, "a string is not UTF-8 or contains a NUL");
-    return "";
-  }
-  reader->cursor.offset += size;
-  text = memmove(text - 1, text, size);
-  text[size] = '\0';
+  if (reader->fault != NULL) return "";
+  text = memmove(text - 1, text, blob.length);
+  text[blob.length] = '\0';
   return text;
 }
 
@@ -96,7 +100,7 @@ PsWireReader ps_read_message(guint8 *bytes, gsize length, PsWireBudget budget,
     header->sequence = (gint32)ps_cursor_varint(&reader.cursor);
     header->method = ps_read_string(&reader);
   } else {
-    header->type = read_i16(&reader) & 0xFF;
+    header->type = ps_read_i16(&reader) & 0xFF;
     header->method = ps_read_string(&reader);
     header->sequence = ps_read_i32(&reader);
   }
@@ -121,9 +125,9 @@ gboolean ps_read_field(PsWireReader *reader, PsWireField *field) {
   guint8 tag = ps_cursor_byte(&reader->cursor);
   if (tag == T_STOP) return FALSE;
   if (reader->wire == PS_WIRE_BINARY) {
-    *field = (PsWireField){read_i16(reader), tag, FALSE};
+    *field = (PsWireField){ps_read_i16(reader), tag, FALSE};
   } else {
-    gint16 id = (gint16)(tag >> 4 != 0 ? field->id + (tag >> 4) : read_i16(reader));
+    gint16 id = (gint16)(tag >> 4 != 0 ? field->id + (tag >> 4) : ps_read_i16(reader));
     *field = (PsWireField){id, ps_type_from_compact(tag), (tag & 0x0F) == PS_COMPACT_TRUE};
   }
   return TRUE;
@@ -136,6 +140,16 @@ static void expect(PsWireReader *reader, const PsWireField *field, ThriftType ty
 gboolean ps_read_bool_field(PsWireReader *reader, const PsWireField *field) {
   expect(reader, field, T_BOOL);
   return reader->wire == PS_WIRE_COMPACT ? field->is_true : ps_read_bool_item(reader);
+}
+
+gint8 ps_read_byte_field(PsWireReader *reader, const PsWireField *field) {
+  expect(reader, field, T_BYTE);
+  return (gint8)ps_cursor_byte(&reader->cursor);
+}
+
+gint16 ps_read_i16_field(PsWireReader *reader, const PsWireField *field) {
+  expect(reader, field, T_I16);
+  return ps_read_i16(reader);
 }
 
 gint32 ps_read_i32_field(PsWireReader *reader, const PsWireField *field) {
@@ -153,6 +167,11 @@ const char *ps_read_string_field(PsWireReader *reader, const PsWireField *field)
   return ps_read_string(reader);
 }
 
+PsBlob ps_read_blob_field(PsWireReader *reader, const PsWireField *field) {
+  expect(reader, field, T_STRING);
+  return ps_read_blob(reader);
+}
+
 void ps_read_struct_field(PsWireReader *reader, const PsWireField *field) {
   expect(reader, field, T_STRUCT);
 }
@@ -166,12 +185,28 @@ static PsWireContainer read_container(PsWireReader *reader, guint8 type) {
   return container;
 }
 
-guint ps_read_list_field(PsWireReader *reader, const PsWireField *field, ThriftType item_type) {
-  expect(reader, field, T_LIST);
-  PsWireContainer list = read_container(reader, T_LIST);
-  if (list.n_values == 0 || list.types[0] == item_type) return (guint)list.n_values;
+/* Returns: how many values follow, of the types @even and @odd in turn. */
+static guint read_container_field(PsWireReader *reader, const PsWireField *field, ThriftType type,
+                                  ThriftType even, ThriftType odd) {
+  expect(reader, field, type);
+  PsWireContainer container = read_container(reader, (guint8)type);
+  if (container.n_values == 0 || (container.types[0] == even && container.types[1] == odd))
+    return (guint)container.n_values;
   ps_read_reject(reader);
   return 0;
+}
+
+guint ps_read_list_field(PsWireReader *reader, const PsWireField *field, ThriftType item_type) {
+  return read_container_field(reader, field, T_LIST, item_type, item_type);
+}
+
+guint ps_read_set_field(PsWireReader *reader, const PsWireField *field, ThriftType item_type) {
+  return read_container_field(reader, field, T_SET, item_type, item_type);
+}
+
+guint ps_read_map_field(PsWireReader *reader, const PsWireField *field, ThriftType key_type,
+                        ThriftType value_type) {
+  return read_container_field(reader, field, T_MAP, key_type, value_type) / 2;
 }
 
 static gboolean has_value(const PsWireReader *reader, const PsWireField *field) {

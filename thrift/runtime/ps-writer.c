@@ -2,12 +2,13 @@
 
 #include <string.h>
 
-enum { MAX_ID_DELTA = 15 };
+enum { MAX_ID_DELTA = 15, BINARY_LIST_OPENING_BYTES = 5 };
 
 static const guint8 compact_types[] = {
     [T_BOOL] = PS_COMPACT_TRUE,     [T_I32] = PS_COMPACT_I32,       [T_I64] = PS_COMPACT_I64,
     [T_DOUBLE] = PS_COMPACT_DOUBLE, [T_STRING] = PS_COMPACT_STRING, [T_LIST] = PS_COMPACT_LIST,
-    [T_STRUCT] = PS_COMPACT_STRUCT,
+    [T_STRUCT] = PS_COMPACT_STRUCT, [T_BYTE] = PS_COMPACT_BYTE,     [T_I16] = PS_COMPACT_I16,
+    [T_SET] = PS_COMPACT_SET,       [T_MAP] = PS_COMPACT_MAP,
 };
 
 static inline void put(PsWriter *writer, const void *bytes, gsize n_bytes) {
@@ -102,6 +103,31 @@ void ps_write_list(PsWriter *writer, ThriftType item_type, guint n_items) {
   }
 }
 
+void ps_write_map(PsWriter *writer, ThriftType key_type, ThriftType value_type, guint n_entries) {
+  if (writer->wire == PS_WIRE_BINARY) put(writer, (guint8[]){key_type, value_type}, 2);
+  put_size(writer, n_entries);
+  if (writer->wire == PS_WIRE_COMPACT && n_entries > 0)
+    put_byte(writer, (guint8)(compact_types[key_type] << 4 | compact_types[value_type]));
+}
+
+/* Leaves the room that the binary protocol needs, so that only compact items ever move. */
+gsize ps_write_list_start(PsWriter *writer) {
+  put(writer, (guint8[BINARY_LIST_OPENING_BYTES]){0}, BINARY_LIST_OPENING_BYTES);
+  return writer->out->len;
+}
+
+void ps_write_list_end(PsWriter *writer, gsize start, ThriftType item_type, guint n_items) {
+  GString *out = writer->out;
+  gsize end = out->len, room = start - BINARY_LIST_OPENING_BYTES;
+  ps_write_list(writer, item_type, n_items);
+  char opening[BINARY_LIST_OPENING_BYTES + 1];
+  gsize length = out->len - end;
+  memcpy(opening, out->str + end, length);
+  if (room + length != start) memmove(out->str + room + length, out->str + start, end - start);
+  memcpy(out->str + room, opening, length);
+  g_string_truncate(out, room + length + end - start);
+}
+
 void ps_write_bool_item(PsWriter *writer, gboolean value) {
   guint8 false_byte = writer->wire == PS_WIRE_COMPACT ? PS_COMPACT_FALSE : 0;
   put_byte(writer, value ? 1 : false_byte);
@@ -130,9 +156,23 @@ void ps_write_double(PsWriter *writer, double value) {
 }
 
 void ps_write_string(PsWriter *writer, const char *text) {
-  gsize length = strlen(text);
-  put_size(writer, (guint32)length);
-  put(writer, text, length);
+  ps_write_blob(writer, ps_blob_of_text(text));
+}
+
+static void put_blob(PsWriter *writer, PsBlob blob) {
+  if (blob.length > 0) put(writer, blob.bytes, blob.length);
+}
+
+void ps_write_blob(PsWriter *writer, PsBlob blob) {
+  put_size(writer, (guint32)blob.length);
+  put_blob(writer, blob);
+}
+
+void ps_write_joined(PsWriter *writer, PsBlob head, char separator, PsBlob tail) {
+  put_size(writer, (guint32)(head.length + 1 + tail.length));
+  put_blob(writer, head);
+  put_byte(writer, (guint8)separator);
+  put_blob(writer, tail);
 }
 
 void ps_write_bool_field(PsWriter *writer, gint16 id, gboolean value) {
@@ -142,6 +182,20 @@ void ps_write_bool_field(PsWriter *writer, gint16 id, gboolean value) {
     ps_write_field(writer, id, T_BOOL);
     ps_write_bool_item(writer, value);
   }
+}
+
+void ps_write_byte_field(PsWriter *writer, gint16 id, gint8 value) {
+  ps_write_field(writer, id, T_BYTE);
+  put_byte(writer, (guint8)value);
+}
+
+void ps_write_i16_field(PsWriter *writer, gint16 id, gint16 value) {
+  ps_write_field(writer, id, T_I16);
+  guint16 big_endian = GUINT16_TO_BE((guint16)value);
+  if (writer->wire == PS_WIRE_COMPACT)
+    put_zigzag(writer, value);
+  else
+    put(writer, &big_endian, sizeof big_endian);
 }
 
 void ps_write_i32_field(PsWriter *writer, gint16 id, gint32 value) {
@@ -162,6 +216,22 @@ void ps_write_string_field(PsWriter *writer, gint16 id, const char *text) {
 void ps_write_list_field(PsWriter *writer, gint16 id, ThriftType item_type, guint n_items) {
   ps_write_field(writer, id, T_LIST);
   ps_write_list(writer, item_type, n_items);
+}
+
+void ps_write_blob_field(PsWriter *writer, gint16 id, PsBlob blob) {
+  ps_write_field(writer, id, T_STRING);
+  ps_write_blob(writer, blob);
+}
+
+void ps_write_map_field(PsWriter *writer, gint16 id, ThriftType key_type, ThriftType value_type,
+                        guint n_entries) {
+  ps_write_field(writer, id, T_MAP);
+  ps_write_map(writer, key_type, value_type, n_entries);
+}
+
+void ps_write_struct_field(PsWriter *writer, gint16 id) {
+  ps_write_field(writer, id, T_STRUCT);
+  ps_write_struct(writer);
 }
 
 void ps_frame_message(GString *message) {
