@@ -22,4 +22,4 @@ set_source_files_properties(${types}_patched.c PROPERTIES
 file(GLOB sources CONFIGURE_DEPENDS runtime/*.c)
 promsel_layer(thrift ${sources} ${types}_patched.c)
 target_include_directories(ps_thrift SYSTEM PUBLIC ${generated})
-target_link_libraries(ps_thrift PUBLIC PkgConfig::THRIFT)
+target_link_libraries(ps_thrift PUBLIC ps_storage PkgConfig::THRIFT)
