@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs what one job needs and the machine lacks: Debian packages, and the pinned Python packages
 # of scripts/requirements/JOB.txt in a virtual environment.
-# Usage: install.sh build | install.sh test|lint|bench VENV
+# Usage: install.sh build|java | install.sh test|lint|bench VENV
 set -euo pipefail
 job=$1
 
@@ -14,8 +14,9 @@ case $job in
   test) packages=(ca-certificates python3-venv zstd) ;;
   lint) packages=(ca-certificates python3-venv clang-format clang-tidy shellcheck) ;;
   bench) packages=(ca-certificates python3-venv) ;;
+  java) packages=(ca-certificates maven openjdk-17-jdk-headless) ;;
   *)
-    echo "install.sh: no job is called \"$job\"; choose build, test, lint or bench" >&2
+    echo "install.sh: no job is called \"$job\"; choose build, test, lint, bench or java" >&2
     exit 2
     ;;
 esac
@@ -52,4 +53,4 @@ if command -v apt-get >/dev/null; then
 else
   echo "This system has no apt-get. It needs its own equivalents of: ${packages[*]}" >&2
 fi
-[[ $job == build ]] || install_python_packages "$2"
+[[ $job == build || $job == java ]] || install_python_packages "$2"

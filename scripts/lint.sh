@@ -10,8 +10,18 @@ sources() {
   find "${folders[@]}" -type f "$@" -print0 | sort -z
 }
 
+java_format() {
+  local version=1.22.0
+  local jar=$venv/google-java-format-$version-all-deps.jar
+  [[ -f $jar ]] || mvn -B -q -f tests/interop/pom.xml dependency:copy \
+    -Dartifact=com.google.googlejavaformat:google-java-format:$version:jar:all-deps \
+    -DoutputDirectory="$(realpath "$venv")"
+  sources -name '*.java' | xargs -0 java -jar "$jar" "$@"
+}
+
 if [[ $mode == format ]]; then
   set -e
+  java_format --replace
   sources -name '*.[ch]' | xargs -0 clang-format -i
   "$venv/bin/ruff" check --quiet --select I --fix "${folders[@]}"
   exec "$venv/bin/ruff" format --quiet "${folders[@]}"
@@ -24,6 +34,7 @@ check() {
 }
 
 check clang-format xargs -0 clang-format --dry-run --Werror < <(sources -name '*.[ch]')
+check google-java-format java_format --dry-run --set-exit-if-changed
 check "ruff format" "$venv/bin/ruff" format --quiet --diff "${folders[@]}"
 check ruff "$venv/bin/ruff" check --quiet "${folders[@]}"
 check mypy xargs -0 "$venv/bin/mypy" < <(sources -name '*.py' ! -name 'test_*' ! -name conftest.py)
