@@ -9,7 +9,8 @@ case $job in
   build)
     packages=(gcc libc6-dev make cmake ninja-build pkg-config python3 thrift-compiler tzdata
       libcsv-dev libglib2.0-dev libpcre2-dev librocksdb-dev libsoup-3.0-dev libthrift-c-glib-dev
-      libsimde-dev libxxhash-dev libyajl-dev libzstd-dev zlib1g-dev)
+      libsimde-dev libxxhash-dev libyajl-dev libzstd-dev zlib1g-dev
+      libprotobuf-c-dev protobuf-c-compiler)
     ;;
   test) packages=(ca-certificates python3-venv zstd) ;;
   lint) packages=(ca-certificates python3-venv clang-format clang-tidy shellcheck) ;;

@@ -1,0 +1,140 @@
+/* One node of a filter's tree, and the questions that a read puts to it. For each row they are:
+ *
+ *   rejects_key -> judge, on cell after cell, and transform on those included -> prune ->
+ * rejects_row
+ *
+ * HBase's answers depend on which node is asked what, and in which order, as many nodes remember
+ * what they saw. So a node that fails to pass a question on to its children does so on purpose.
+ * Threads: one at a time. */
+#pragma once
+#include "compute/cells/ps-cell-filter.h"
+
+enum { PS_MAX_FILTER_BYTES = 2 << 20, PS_MAX_FILTER_DEPTH = 100 };
+
+/* What a filter is looking at. */
+typedef struct {
+  PsBlob row;
+  const PsCell *cell;
+  guint64 family_serial, column_serial; /* each changes when the cell's family or column does */
+  GString *scratch;                     /* made by the first to need it */
+  GError *error;                        /* once it is set, every answer is void */
+} PsFilterInput;
+
+/* A later place in the cell's family. */
+typedef struct {
+  PsBlob qualifier; /* the start of this column or, if it is absent... */
+  gint64 timestamp; /* ...this version of the cell's own column */
+} PsCellHint;
+
+/* Where the next cell of any use is. The first three ascend. */
+typedef enum { PS_NEXT_CELL, PS_NEXT_COLUMN, PS_NEXT_FAMILY, PS_NEXT_HINTED } PsNext;
+
+typedef struct {
+  gboolean includes;
+  PsNext next;
+  const PsCellHint *hint; /* of PS_NEXT_HINTED, if known; lasts until the node judges again */
+} PsVerdict;
+
+#define PS_INCLUDE ((PsVerdict){.includes = TRUE})
+#define PS_EXCLUDE(where) ((PsVerdict){.next = (where)})
+#define PS_SEEK(place) ((PsVerdict){.next = PS_NEXT_HINTED, .hint = (place)})
+
+/* A node has its own traits and those of all below it. */
+typedef enum {
+  PS_FILTER_NEEDS_WHOLE_ROWS = 1 << 0,
+  PS_FILTER_RECALLS_CELLS = 1 << 1, /* even a cell that is left out may change later answers... */
+  PS_FILTER_RECALLS_ROWS = 1 << 2,  /* ...in later rows too */
+  PS_FILTER_MAY_END = 1 << 3,
+  PS_FILTER_TRANSFORMS = 1 << 4,
+} PsFilterTraits;
+
+typedef struct PsFilter PsFilter;
+
+/* Any function may be NULL, which lets everything pass. */
+typedef struct {
+  PsFilterTraits traits;
+  gboolean gives_hints; /* so an AND asks it even about a cell that is already rejected */
+  /* Returns: @row if it may have a cell to include; else a row further along the walk before which
+   * none has, or absent if none at all has. */
+  PsBlob (*first_useful_row)(PsFilter *self, PsBlob row);
+  gboolean (*rejects_key)(PsFilter *self, PsFilterInput *input);
+  PsVerdict (*judge)(PsFilter *self, PsFilterInput *input);
+  PsBlob (*transform)(PsFilter *self, PsBlob value);
+  void (*prune)(PsFilter *self, PsRow *row);
+  gboolean (*rejects_row)(PsFilter *self);
+  gboolean (*has_ended)(const PsFilter *self);
+  /* Whether the fate of a row can depend on its cells in @family. */
+  gboolean (*depends_on)(const PsFilter *self, PsBlob family);
+} PsFilterClass;
+
+struct PsFilter {
+  const PsFilterClass *class;
+  PsFilter **children;
+  guint n_children;
+  PsFilterTraits traits;
+  gboolean is_reversed;
+  gint64 tally; /* what it has seen of this row, in its own terms; 0 at the start of each */
+};
+
+/* Owns a tree, and all that its nodes point to. */
+struct PsCellFilter {
+  PsFilter *root;
+  GArray *holdings;
+  gsize n_bytes;
+  guint n_regexes;
+};
+
+PsCellFilter *ps_cell_filter_new(void);
+/* Takes over @data, which is about @n_bytes large. Returns: @data. */
+gpointer ps_cell_filter_hold(PsCellFilter *owner, gpointer data, GDestroyNotify free,
+                             gsize n_bytes);
+/* These return what @owner frees: a copy, which is absent only if @blob is... */
+PsBlob ps_cell_filter_keep(PsCellFilter *owner, PsBlob blob);
+/* ...zeroed memory... */
+gpointer ps_cell_filter_allocate(PsCellFilter *owner, gsize n_bytes);
+/* ...and a zeroed struct of @n_bytes that opens with a PsFilter. */
+gpointer ps_filter_new(PsCellFilter *owner, const PsFilterClass *class, gsize n_bytes);
+
+void ps_filter_adopt(PsCellFilter *owner, PsFilter *parent, PsFilter *const *children,
+                     guint n_children);
+void ps_filter_reverse(PsFilter *filter);
+void ps_filter_forget_row(PsFilter *filter);
+
+/* Negative, zero or positive as the walk meets row @a before, at or after row @b. */
+static inline int ps_filter_row_order(const PsFilter *filter, PsBlob a, PsBlob b) {
+  return filter->is_reversed ? ps_blob_compare(b, a) : ps_blob_compare(a, b);
+}
+
+static inline PsBlob ps_filter_first_useful_row(PsFilter *filter, PsBlob row) {
+  return filter->class->first_useful_row != NULL ? filter->class->first_useful_row(filter, row)
+                                                 : row;
+}
+
+static inline gboolean ps_filter_rejects_key(PsFilter *filter, PsFilterInput *input) {
+  return filter->class->rejects_key != NULL && filter->class->rejects_key(filter, input);
+}
+
+static inline PsVerdict ps_filter_judge(PsFilter *filter, PsFilterInput *input) {
+  return filter->class->judge != NULL ? filter->class->judge(filter, input) : PS_INCLUDE;
+}
+
+static inline PsBlob ps_filter_transform(PsFilter *filter, PsBlob value) {
+  return (filter->traits & PS_FILTER_TRANSFORMS) ? filter->class->transform(filter, value) : value;
+}
+
+static inline void ps_filter_prune(PsFilter *filter, PsRow *row) {
+  if (filter->class->prune != NULL) filter->class->prune(filter, row);
+}
+
+static inline gboolean ps_filter_rejects_row(PsFilter *filter) {
+  return filter->class->rejects_row != NULL && filter->class->rejects_row(filter);
+}
+
+static inline gboolean ps_filter_has_ended(const PsFilter *filter) {
+  return (filter->traits & PS_FILTER_MAY_END) && filter->class->has_ended != NULL &&
+         filter->class->has_ended(filter);
+}
+
+static inline gboolean ps_filter_depends_on(const PsFilter *filter, PsBlob family) {
+  return filter->class->depends_on == NULL || filter->class->depends_on(filter, family);
+}

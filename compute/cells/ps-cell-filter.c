@@ -1,0 +1,96 @@
+#include "compute/cells/filters/ps-filter-kinds.h"
+
+typedef struct {
+  gpointer data;
+  GDestroyNotify free;
+} Holding;
+
+PsCellFilter *ps_cell_filter_new(void) {
+  PsCellFilter *filter = g_new(PsCellFilter, 1);
+  *filter = (PsCellFilter){.holdings = g_array_new(FALSE, FALSE, sizeof(Holding)),
+                           .n_bytes = sizeof *filter};
+  return filter;
+}
+
+void ps_cell_filter_free(PsCellFilter *filter) {
+  if (filter == NULL) return;
+  for (guint i = 0; i < filter->holdings->len; i++) {
+    const Holding *holding = &g_array_index(filter->holdings, Holding, i);
+    holding->free(holding->data);
+  }
+  g_array_unref(filter->holdings);
+  g_free(filter);
+}
+
+gpointer ps_cell_filter_hold(PsCellFilter *owner, gpointer data, GDestroyNotify free,
+                             gsize n_bytes) {
+  Holding holding = {data, free};
+  g_array_append_val(owner->holdings, holding);
+  owner->n_bytes += sizeof holding + n_bytes;
+  return data;
+}
+
+gpointer ps_cell_filter_allocate(PsCellFilter *owner, gsize n_bytes) {
+  return ps_cell_filter_hold(owner, g_malloc0(MAX(n_bytes, 1)), g_free, n_bytes);
+}
+
+PsBlob ps_cell_filter_keep(PsCellFilter *owner, PsBlob blob) {
+  if (blob.bytes == NULL) return blob;
+  return (PsBlob){memcpy(ps_cell_filter_allocate(owner, blob.length), blob.bytes, blob.length),
+                  blob.length};
+}
+
+gpointer ps_filter_new(PsCellFilter *owner, const PsFilterClass *class, gsize n_bytes) {
+  PsFilter *filter = ps_cell_filter_allocate(owner, n_bytes);
+  filter->class = class;
+  filter->traits = class->traits;
+  return filter;
+}
+
+void ps_filter_adopt(PsCellFilter *owner, PsFilter *parent, PsFilter *const *children,
+                     guint n_children) {
+  parent->children = ps_cell_filter_allocate(owner, n_children * sizeof *children);
+  parent->n_children = n_children;
+  for (guint i = 0; i < n_children; i++) {
+    parent->children[i] = children[i];
+    parent->traits |= children[i]->traits;
+  }
+}
+
+void ps_filter_reverse(PsFilter *filter) {
+  filter->is_reversed = TRUE;
+  /* SKIP and WHILE, the only parents with this trait of their own, keep the direction from their
+   * child. */
+  if (filter->class->traits & PS_FILTER_NEEDS_WHOLE_ROWS) return;
+  for (guint i = 0; i < filter->n_children; i++) ps_filter_reverse(filter->children[i]);
+}
+
+void ps_filter_forget_row(PsFilter *filter) {
+  filter->tally = 0;
+  for (guint i = 0; i < filter->n_children; i++) ps_filter_forget_row(filter->children[i]);
+}
+
+gboolean ps_filter_check_count(const char *name, gint64 number, GError **error) {
+  return number >= 0 || ps_cell_fail(error, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
+                                     "%s is %" G_GINT64_FORMAT "; give 0 or more", name, number);
+}
+
+gboolean ps_filter_check_length(PsBlob source, GError **error) {
+  return source.length <= PS_MAX_FILTER_BYTES ||
+         ps_cell_fail(error, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
+                      "the filter has %zu bytes, and can have %d; split it over several reads",
+                      source.length, PS_MAX_FILTER_BYTES);
+}
+
+PsCellFilter *ps_cell_filter_and(PsCellFilter *a, PsCellFilter *b) {
+  if (a == NULL || b == NULL) return a != NULL ? a : b;
+  ps_cell_filter_hold(a, b, (GDestroyNotify)ps_cell_filter_free, b->n_bytes);
+  a->root = ps_filter_all_of(a, (PsFilter *[]){a->root, b->root}, 2);
+  return a;
+}
+
+PsCellFilter *ps_cell_filter_while_prefix(PsBlob prefix) {
+  PsCellFilter *filter = ps_cell_filter_new();
+  filter->root = ps_filter_while(filter, ps_filter_prefix(filter, prefix));
+  return filter;
+}
