@@ -133,3 +133,41 @@ PsRequest *ps_selector_parse(const char *selector, GError **error) {
   Parser parser = {selector, selector, error};
   return take_selector(&parser, request) ? g_steal_pointer(&request) : NULL;
 }
+
+/* A column or a function of one, which is kept as it was written for the planner to read. */
+static gboolean take_group(Parser *parser, PsRequest *request) {
+  skip_space(parser);
+  const char *start = parser->at;
+  gboolean is_bare;
+  g_autofree char *name = take_word(parser, "a column to group by", &is_bare);
+  if (name == NULL) return FALSE;
+  if (is_bare && take(parser, "(")) {
+    g_autofree char *argument = take_word(parser, "a column name", &is_bare);
+    if (argument == NULL || !(take(parser, ")") || expected(parser, ")"))) return FALSE;
+  }
+  g_ptr_array_add(request->group_by, g_strchomp(g_strndup(start, (gsize)(parser->at - start))));
+  return TRUE;
+}
+
+static gboolean take_groups(Parser *parser, PsRequest *request) {
+  if (!(take(parser, "by") || take(parser, "BY")) || !take(parser, "("))
+    return expected(parser, "nothing after }, or groups as in {} by (color, size)");
+  do {
+    if (!take_group(parser, request)) return FALSE;
+  } while (take(parser, ","));
+  if (!take(parser, ")"))
+    return expected(parser, "a comma or ) (a name with spaces or signs goes in double quotes)");
+  skip_space(parser);
+  return *parser->at == '\0' || *parser->at == '[' || expected(parser, "nothing after )");
+}
+
+PsRequest *ps_selector_parse_row_key(const char *key, gsize *n_bytes, GError **error) {
+  g_autoptr(PsRequest) request = ps_request_new();
+  Parser parser = {key, key, error};
+  if (!(take(&parser, "{") || expected(&parser, "{")) || !take_conditions(&parser, request))
+    return NULL;
+  skip_space(&parser);
+  if (*parser.at != '\0' && !take_groups(&parser, request)) return NULL;
+  *n_bytes = (gsize)(parser.at - key);
+  return g_steal_pointer(&request);
+}

@@ -75,3 +75,9 @@ void ps_syntax_append_quoted(const char *text, GString *out) {
   }
   g_string_append_c(out, '"');
 }
+
+gboolean ps_syntax_is_plain_name(const char *name) {
+  for (; *name != '\0'; name = g_utf8_next_char(name))
+    if (*name != '_' && !g_unichar_isalnum(g_utf8_get_char(name))) return FALSE;
+  return TRUE;
+}

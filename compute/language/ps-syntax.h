@@ -16,3 +16,6 @@ gboolean ps_syntax_split_call(const char *text, char **name, char **arguments);
 
 /* Appends @text in double quotes, as ps_syntax_take_quoted() reads it. */
 void ps_syntax_append_quoted(const char *text, GString *out);
+
+/* Whether @name is only letters, digits and "_", so that nobody would quote it. */
+gboolean ps_syntax_is_plain_name(const char *name);

@@ -76,20 +76,23 @@ static guint add_input(PsPlan *plan, const PsColumn *column) {
   return plan->inputs->len - 1;
 }
 
+gboolean ps_plan_add_condition(PsPlan *plan, const PsColumn *column, const PsCondition *condition,
+                               GError **error) {
+  g_autoptr(PsFilter) filter =
+      ps_filter_new_condition(condition, column, plan->schema->zone, error);
+  if (filter == NULL) return FALSE;
+  for (guint i = 0; i < plan->conjuncts->len; i++)
+    if (ps_filter_absorb(g_array_index(plan->conjuncts, PsConjunct, i).filter, filter)) return TRUE;
+  *(PsConjunct *)extend(plan->conjuncts) = (PsConjunct){column, g_steal_pointer(&filter)};
+  return TRUE;
+}
+
 static gboolean add_conditions(PsPlan *plan, const GPtrArray *conditions, GError **error) {
   for (guint i = 0; i < conditions->len; i++) {
     const PsCondition *condition = conditions->pdata[i];
     const PsColumn *column =
         ps_schema_find(plan->schema, condition->column != NULL ? condition->column : "", error);
-    if (column == NULL) return FALSE;
-    g_autoptr(PsFilter) filter =
-        ps_filter_new_condition(condition, column, plan->schema->zone, error);
-    if (filter == NULL) return FALSE;
-    gboolean is_absorbed = FALSE;
-    for (guint k = 0; k < plan->conjuncts->len && !is_absorbed; k++)
-      is_absorbed = ps_filter_absorb(g_array_index(plan->conjuncts, PsConjunct, k).filter, filter);
-    if (!is_absorbed)
-      *(PsConjunct *)extend(plan->conjuncts) = (PsConjunct){column, g_steal_pointer(&filter)};
+    if (column == NULL || !ps_plan_add_condition(plan, column, condition, error)) return FALSE;
   }
   return TRUE;
 }

@@ -72,6 +72,11 @@ PsPlan *ps_plan_new(const PsRequest *request, const PsRequest *selected, const P
 void ps_plan_free(PsPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsPlan, ps_plan_free)
 
+/* Narrows a plan that has no facets and has not run. @condition's own column is ignored, so that
+ * @column may be one that has no name for users, such as the record number. */
+gboolean ps_plan_add_condition(PsPlan *plan, const PsColumn *column, const PsCondition *condition,
+                               GError **error);
+
 static inline const PsGrouping *ps_plan_grouping(const PsPlan *plan, guint index) {
   return &g_array_index(plan->groupings, PsGrouping, index);
 }

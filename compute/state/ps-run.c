@@ -67,9 +67,7 @@ static gboolean fail_over_budget(const PsRun *run, GError **error) {
       size, remedies->str);
 }
 
-gboolean ps_run_check(const PsRun *run, gint64 now_us, GError **error) {
-  const PsLimits *limits = &run->limits;
-  if (ps_budget_is_exceeded(&run->budget)) return fail_over_budget(run, error);
+gboolean ps_limits_check_time(const PsLimits *limits, gint64 now_us, GError **error) {
   if (limits->is_cancelled != NULL && *limits->is_cancelled)
     return ps_fail(error, PS_ERROR_UNAVAILABLE, "the server is shutting down; try again");
   if (limits->timeout_ms > 0 &&
@@ -79,4 +77,9 @@ gboolean ps_run_check(const PsRun *run, gint64 now_us, GError **error) {
                    " ms; narrow the selector, or allow more time",
                    limits->timeout_ms);
   return TRUE;
+}
+
+gboolean ps_run_check(const PsRun *run, gint64 now_us, GError **error) {
+  if (ps_budget_is_exceeded(&run->budget)) return fail_over_budget(run, error);
+  return ps_limits_check_time(&run->limits, now_us, error);
 }

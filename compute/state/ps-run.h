@@ -11,6 +11,11 @@ typedef struct {
   const PsVersion *version;
 } PsReadView;
 
+static inline const PsSegment *ps_read_view_segment(PsReadView view, const PsSlice *slice,
+                                                    PsPins *pins) {
+  return ps_segment_get(view.store->shards[slice->shard], slice->segment, pins);
+}
+
 typedef struct {
   gsize memory_bytes;
   gint64 timeout_ms;                    /* 0 for none */
@@ -18,6 +23,9 @@ typedef struct {
   const _Atomic gboolean *is_cancelled; /* nullable */
   gsize held_bytes;                     /* of that memory, by the earlier answers of its batch */
 } PsLimits;
+
+/* Fails if time is up at @now_us, or the query is cancelled. */
+gboolean ps_limits_check_time(const PsLimits *limits, gint64 now_us, GError **error);
 
 typedef struct {
   const PsPlan *plan;

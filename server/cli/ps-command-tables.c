@@ -1,4 +1,5 @@
 /* The commands that read or change the catalog: tables, describe, history, rollback and drop. */
+#include "compute/view/ps-data-layout.h"
 #include "server/cli/ps-command.h"
 #include "server/cli/ps-listing.h"
 #include "server/cli/ps-quantity.h"
@@ -42,6 +43,19 @@ static void print_overview(const PsTableInfo *table) {
   ps_print_text("\n");
 }
 
+static void print_data_layout(const PsSchema *schema) {
+  g_autoptr(PsDataLayout) layout = ps_data_layout_new(schema);
+  if (layout->row_bytes == 0) return;
+  ps_print_text("\nRows of the HBase family `data` have %u bytes, big-endian:\n",
+                layout->row_bytes);
+  for (guint i = 0; i < layout->measures->len; i++) {
+    PsDataField field = ps_data_layout_field(layout, i);
+    ps_print_text("  bytes %u-%u: %s, %s with scale %u; missing if byte %u has bit 0x%02x\n",
+                  field.offset, field.offset + PS_DATA_FIELD_BYTES - 1, field.column->name,
+                  field.encoding, field.column->type.scale, field.missing_byte, field.missing_mask);
+  }
+}
+
 static gboolean run_describe(PsInvocation *invocation, GError **error) {
   g_autoptr(PsService) service = open_for_listing(invocation, error);
   if (service == NULL) return FALSE;
@@ -55,6 +69,7 @@ static gboolean run_describe(PsInvocation *invocation, GError **error) {
     if (invocation->format == PS_FORMAT_TABLE) print_overview(table);
     g_autoptr(PsRows) rows = ps_list_columns(table->schema);
     ps_print_rows(rows, invocation->format);
+    if (invocation->format == PS_FORMAT_TABLE) print_data_layout(table->schema);
   }
   return TRUE;
 }
@@ -145,7 +160,8 @@ const PsCommand ps_command_describe = {
     .operands = "TABLE",
     .summary = "Show a table's columns, size and partitions",
     .details =
-        "In JSON it also lists each partition.\n\n"
+        "It ends with the layout of the `data` cells that HBase's clients read. In JSON it also\n"
+        "lists each partition; CSV has only the columns.\n\n"
         "Example:\n  promsel describe sales --format json",
     .min_operands = 1,
     .max_operands = 1,

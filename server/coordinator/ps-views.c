@@ -1,12 +1,13 @@
 #include "server/coordinator/ps-views.h"
 
-#include "server/coordinator/ps-coordinator-private.h"
+#include "server/coordinator/ps-view-private.h"
 
 #define RECORDS_SUFFIX ".records"
 
 static PsCellTable *view_new(const char *table, PsCellTableKind kind) {
-  static const char *const pair_families[] = {"data", "index", "stats", NULL};
-  static const char *const record_families[] = {"d", NULL};
+  static const char *const pair_families[] = {PS_DATA_FAMILY, PS_INDEX_FAMILY, PS_STATS_FAMILY,
+                                              NULL};
+  static const char *const record_families[] = {PS_RECORD_FAMILY, NULL};
   gboolean is_records = kind == PS_TABLE_RECORDS;
   g_autofree char *name = g_strconcat(table, is_records ? RECORDS_SUFFIX : "", NULL);
   PsCellTable *view = ps_cell_table_new(name);
@@ -42,9 +43,23 @@ PsCellTable *ps_views_find(PsService *coordinator, const char *name) {
   return view_new(table, g_str_equal(table, name) ? PS_TABLE_PAIRS : PS_TABLE_RECORDS);
 }
 
-PsCellCursor *ps_views_open(PsService *coordinator G_GNUC_UNUSED, const PsCellTable *view,
-                            const PsCellRange *range G_GNUC_UNUSED, GError **error) {
-  ps_set_error(error, PS_ERROR_UNSUPPORTED, "cannot read \"%s\" here; use `promsel query`",
-               view->name);
+static PsViewScan *scan_new(PsCoordinator *coordinator, const PsCellTable *view, GError **error) {
+  g_autofree char *table = table_of(view->name);
+  PsVersion *version;
+  if (!ps_catalog_current(coordinator->catalog, table, &version, error)) return NULL;
+  if (version != NULL) return ps_view_scan_new(version, view->kind);
+  g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_TABLE_NOT_FOUND,
+              "%s has been dropped; load it again", view->name);
   return NULL;
+}
+
+PsCellCursor *ps_views_open(PsService *service, const PsCellTable *view, const PsCellRange *range,
+                            GError **error) {
+  PsCoordinator *coordinator = ps_coordinator_of(service);
+  PsCellMemo *memo = range->memo;
+  PsViewScan *scan =
+      memo != NULL && memo->data != NULL ? memo->data : scan_new(coordinator, view, error);
+  if (scan == NULL) return NULL;
+  if (memo != NULL) *memo = (PsCellMemo){.data = scan, .free = (GDestroyNotify)ps_view_scan_free};
+  return ps_view_cursor_new(coordinator, scan, range);
 }

@@ -1,5 +1,7 @@
 #include "server/json/ps-json-reply.h"
 
+#include "compute/view/ps-data-layout.h"
+
 static void write_time_field(PsJsonWriter *writer, gint64 time_us) {
   PsValue time = ps_value_from_ordinal((PsType){PS_TIMESTAMP, 0}, time_us, NULL);
   ps_json_key(writer, "time");
@@ -120,6 +122,28 @@ static void write_schema_fields(PsJsonWriter *writer, const PsSchema *schema) {
   ps_json_end_array(writer);
 }
 
+static void write_data_layout(PsJsonWriter *writer, const PsSchema *schema) {
+  g_autoptr(PsDataLayout) layout = ps_data_layout_new(schema);
+  begin_object_field(writer, "data_layout");
+  ps_json_text_field(writer, "byte_order", "big-endian");
+  ps_json_integer_field(writer, "row_bytes", layout->row_bytes);
+  begin_array_field(writer, "measures");
+  for (guint i = 0; i < layout->measures->len; i++) {
+    PsDataField field = ps_data_layout_field(layout, i);
+    ps_json_begin_object(writer);
+    ps_json_text_field(writer, "name", field.column->name);
+    ps_json_integer_field(writer, "offset", field.offset);
+    ps_json_integer_field(writer, "bytes", PS_DATA_FIELD_BYTES);
+    ps_json_text_field(writer, "encoding", field.encoding);
+    ps_json_integer_field(writer, "scale", field.column->type.scale);
+    ps_json_integer_field(writer, "missing_byte", field.missing_byte);
+    ps_json_integer_field(writer, "missing_mask", field.missing_mask);
+    ps_json_end_object(writer);
+  }
+  ps_json_end_array(writer);
+  ps_json_end_object(writer);
+}
+
 void ps_json_write_description(PsJsonWriter *writer, const PsTableInfo *table) {
   ps_json_begin_object(writer);
   write_table_fields(writer, table);
@@ -133,6 +157,7 @@ void ps_json_write_description(PsJsonWriter *writer, const PsTableInfo *table) {
     ps_json_end_object(writer);
   }
   ps_json_end_array(writer);
+  write_data_layout(writer, table->schema);
   ps_json_end_object(writer);
 }
 

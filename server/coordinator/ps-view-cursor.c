@@ -1,0 +1,184 @@
+/* A view's pages and chunks, as a PsCellCursor. Every column has one version. */
+#include "server/coordinator/ps-view-private.h"
+
+typedef struct {
+  PsCellCursor cursor;
+  PsViewCall call;
+  PsViewScan *scan;
+  PsCellRange walk; /* what is left of the range */
+  GString *first;   /* the walk's, once it has moved */
+  gboolean has_ended;
+  GError *error;
+
+  const PsViewRow *row;
+  guint family;         /* among the range's choices */
+  guint32 next_text;    /* on the page */
+  PsViewChunks *chunks; /* nullable; of that family */
+  GString *least;       /* no qualifier below it is wanted of them */
+  PsFoundCell found;
+} Cursor;
+
+static gboolean has_chunks(const PsFamilyChoice *choice) {
+  return g_str_equal(choice->family->name, PS_INDEX_FAMILY) ||
+         g_str_equal(choice->family->name, PS_DATA_FAMILY);
+}
+
+static void enter_family(Cursor *self, guint family) {
+  self->family = family;
+  g_clear_pointer(&self->chunks, ps_view_chunks_free);
+  g_string_truncate(self->least, 0);
+}
+
+static void move_first(Cursor *self, PsBlob row, gboolean is_excluded) {
+  ps_blob_assign(self->first, row);
+  self->walk.first = ps_blob_of_string(self->first);
+  self->walk.excludes_first = is_excluded;
+}
+
+static const PsViewRow *find_first_row(Cursor *self) {
+  if (!ps_view_scan_begin(self->scan, &self->walk, &self->error)) return NULL;
+  for (guint i = 0; i < self->walk.n_families; i++) {
+    const PsFamilyChoice *choice = &self->walk.families[i];
+    if (!has_chunks(choice) && ps_view_scan_shows(self->scan, &self->walk, choice))
+      self->call.texts = choice;
+  }
+  return ps_view_scan_seek(self->scan, &self->call, &self->walk, &self->error);
+}
+
+static const PsViewRow *find_next_row(Cursor *self) {
+  const PsViewRow *row = ps_view_page_step(self->scan->page, self->row, self->walk.is_reversed);
+  if (row != NULL) return row;
+  move_first(self, ps_blob_of_text(self->row->key), TRUE);
+  return ps_view_scan_seek(self->scan, &self->call, &self->walk, &self->error);
+}
+
+static PsBlob next_row(PsCellCursor *cursor) {
+  Cursor *self = (Cursor *)cursor;
+  if (self->has_ended || self->error != NULL) return (PsBlob){0};
+  enter_family(self, 0);
+  self->row = self->row == NULL ? find_first_row(self) : find_next_row(self);
+  PsBlob key = self->row != NULL ? ps_blob_of_text(self->row->key) : (PsBlob){0};
+  self->has_ended = self->row == NULL || ps_range_place(&self->walk, key) > 0;
+  if (self->has_ended) return (PsBlob){0};
+  self->next_text = self->row->first_cell;
+  return key;
+}
+
+static gboolean take_text(Cursor *self) {
+  if (self->next_text == 0) return FALSE;
+  const PsViewCell *cell = &g_array_index(self->scan->page->cells, PsViewCell, self->next_text);
+  self->found.cell.qualifier = cell->qualifier;
+  self->found.cell.value = cell->value;
+  self->next_text = cell->next;
+  return TRUE;
+}
+
+/* Sets @least to the first qualifier that may be wanted. Returns: FALSE if none is. */
+static gboolean find_least_wanted(const Cursor *self, const PsFamilyChoice *choice, PsBlob *least) {
+  *least = ps_blob_of_string(self->least);
+  for (guint i = 0; i < choice->n_qualifiers; i++) {
+    if (ps_blob_compare(choice->qualifiers[i], *least) < 0) continue;
+    *least = choice->qualifiers[i];
+    return TRUE;
+  }
+  return choice->n_qualifiers == 0;
+}
+
+static gboolean take_chunk(Cursor *self, const PsFamilyChoice *choice) {
+  PsBlob least;
+  if (!find_least_wanted(self, choice, &least)) return FALSE;
+  if (self->chunks == NULL)
+    self->chunks =
+        ps_view_chunks_new(&self->call, ps_view_scan_partitions(self->scan), self->row->key,
+                           g_str_equal(choice->family->name, PS_DATA_FAMILY), &self->error);
+  if (self->chunks == NULL ||
+      !ps_view_chunks_next(self->chunks, least, &self->found.cell, &self->error))
+    return FALSE;
+  if (choice->n_qualifiers > 0) {
+    ps_blob_assign(self->least, self->found.cell.qualifier);
+    g_string_append_c(self->least, '\0');
+  }
+  return TRUE;
+}
+
+static gboolean take_cell(Cursor *self, const PsFamilyChoice *choice) {
+  if (choice == self->call.texts) return take_text(self);
+  return ps_view_scan_shows(self->scan, &self->walk, choice) && take_chunk(self, choice);
+}
+
+static const PsFoundCell *next_cell(PsCellCursor *cursor) {
+  Cursor *self = (Cursor *)cursor;
+  for (; self->family < self->walk.n_families && self->error == NULL;
+       enter_family(self, self->family + 1)) {
+    const PsFamilyChoice *choice = &self->walk.families[self->family];
+    if (!take_cell(self, choice)) continue;
+    self->found.choice = choice;
+    self->found.cell.family = ps_blob_of_text(choice->family->name);
+    return &self->found;
+  }
+  return NULL;
+}
+
+static void skip_column(G_GNUC_UNUSED PsCellCursor *cursor) {}
+
+static void skip_to_column(PsCellCursor *cursor, PsBlob qualifier) {
+  Cursor *self = (Cursor *)cursor;
+  if (qualifier.bytes == NULL)
+    enter_family(self, self->family + 1);
+  else if (ps_blob_compare(qualifier, ps_blob_of_string(self->least)) > 0)
+    ps_blob_assign(self->least, qualifier);
+}
+
+static void skip_to_row(PsCellCursor *cursor, PsBlob row) {
+  Cursor *self = (Cursor *)cursor;
+  if (row.length > 0 && !ps_cell_range_is_one_row(&self->walk) &&
+      ps_range_place(&self->walk, row) >= 0)
+    move_first(self, row, FALSE);
+}
+
+/* HBase's clients try again, for minutes, unless they are told that it is of no use. */
+static void mark_if_hopeless(GError *error) {
+  if (!g_error_matches(error, PS_ERROR, PS_ERROR_INVALID_ARGUMENT) &&
+      !g_error_matches(error, PS_ERROR, PS_ERROR_LIMIT))
+    return;
+  error->domain = PS_CELL_ERROR;
+  error->code = PS_CELL_ERROR_DO_NOT_RETRY;
+}
+
+static gboolean close_cursor(PsCellCursor *cursor, GError **error) {
+  g_autofree Cursor *self = (Cursor *)cursor;
+  g_clear_pointer(&self->chunks, ps_view_chunks_free);
+  g_string_free(self->first, TRUE);
+  g_string_free(self->least, TRUE);
+  if (self->walk.memo != NULL)
+    self->walk.memo->n_bytes = ps_view_scan_bytes(self->scan);
+  else
+    ps_view_scan_free(self->scan);
+  if (self->error == NULL) return TRUE;
+  mark_if_hopeless(self->error);
+  g_propagate_error(error, self->error);
+  return FALSE;
+}
+
+PsCellCursor *ps_view_cursor_new(PsCoordinator *coordinator, PsViewScan *scan,
+                                 const PsCellRange *range) {
+  const PsVersion *version = scan->version;
+  Cursor *self = g_new(Cursor, 1);
+  *self = (Cursor){
+      .cursor = {next_row, next_cell, skip_column, skip_to_column, skip_to_row, close_cursor},
+      .call = {.coordinator = coordinator,
+               .view = {coordinator->store, version},
+               .schema = version->schema,
+               .limits = {.memory_bytes = coordinator->options.query_memory_bytes,
+                          .timeout_ms = coordinator->options.timeout_ms,
+                          .start_us = g_get_monotonic_time(),
+                          .is_cancelled = &coordinator->is_cancelled}},
+      .scan = scan,
+      .walk = *range,
+      .first = g_string_new(NULL),
+      .least = g_string_new(NULL),
+      .found = {.cell.timestamp = version->change.time_us / G_TIME_SPAN_MILLISECOND,
+                .starts_column = TRUE},
+  };
+  return &self->cursor;
+}
