@@ -15,6 +15,7 @@ typedef struct {
   guint32 next_text;    /* on the page */
   PsViewChunks *chunks; /* nullable; of that family */
   GString *least;       /* no qualifier below it is wanted of them */
+  gsize n_chunk_bytes;  /* given of the row, which the reader holds whole */
   PsFoundCell found;
 } Cursor;
 
@@ -47,8 +48,9 @@ static const PsViewRow *find_first_row(Cursor *self) {
 
 static const PsViewRow *find_next_row(Cursor *self) {
   const PsViewRow *row = ps_view_page_step(self->scan->page, self->row, self->walk.is_reversed);
-  if (row != NULL) return row;
-  move_first(self, ps_blob_of_text(self->row->key), TRUE);
+  if (row != NULL && ps_range_place(&self->walk, ps_blob_of_text(row->key)) >= 0) return row;
+  PsBlob passed = ps_blob_of_text(self->row->key);
+  if (ps_range_place(&self->walk, passed) >= 0) move_first(self, passed, TRUE);
   return ps_view_scan_seek(self->scan, &self->call, &self->walk, &self->error);
 }
 
@@ -61,6 +63,7 @@ static PsBlob next_row(PsCellCursor *cursor) {
   self->has_ended = self->row == NULL || ps_range_place(&self->walk, key) > 0;
   if (self->has_ended) return (PsBlob){0};
   self->next_text = self->row->first_cell;
+  self->n_chunk_bytes = 0;
   return key;
 }
 
@@ -98,7 +101,11 @@ static gboolean take_chunk(Cursor *self, const PsFamilyChoice *choice) {
     ps_blob_assign(self->least, self->found.cell.qualifier);
     g_string_append_c(self->least, '\0');
   }
-  return TRUE;
+  self->n_chunk_bytes += self->found.cell.value.length;
+  return self->n_chunk_bytes <= self->call.limits.memory_bytes ||
+         ps_fail(&self->error, PS_ERROR_LIMIT,
+                 "a row needs more memory than a query may have; read it in parts, with a narrower "
+                 "selector or a ColumnPrefixFilter, or raise --query-memory");
 }
 
 static gboolean take_cell(Cursor *self, const PsFamilyChoice *choice) {
@@ -131,9 +138,11 @@ static void skip_to_column(PsCellCursor *cursor, PsBlob qualifier) {
 
 static void skip_to_row(PsCellCursor *cursor, PsBlob row) {
   Cursor *self = (Cursor *)cursor;
-  if (row.length > 0 && !ps_cell_range_is_one_row(&self->walk) &&
-      ps_range_place(&self->walk, row) >= 0)
-    move_first(self, row, FALSE);
+  if (row.length == 0 || ps_cell_range_is_one_row(&self->walk) ||
+      ps_range_place(&self->walk, row) < 0)
+    return;
+  move_first(self, row, FALSE);
+  if (ps_view_scan_redirect(self->scan, &self->walk)) self->row = NULL;
 }
 
 /* HBase's clients try again, for minutes, unless they are told that it is of no use. */

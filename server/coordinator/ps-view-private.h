@@ -69,6 +69,9 @@ gboolean ps_view_record_find(const PsViewCall *call, const char *key, PsPick *fo
 PsRequest *ps_view_key_parse(const PsSchema *schema, const char *key, gsize *n_bytes,
                              GError **error);
 
+/* Checks the metrics that are wanted, for a scan that finds no row to compute them for. */
+gboolean ps_view_stats_check(const PsViewCall *call, GError **error);
+
 /* The rows of the pair or selector with which @key begins: one, or one for each group. */
 PsViewPage *ps_view_selection(const PsViewCall *call, const char *key, gboolean is_get,
                               GError **error);
@@ -114,6 +117,10 @@ gsize ps_view_scan_bytes(const PsViewScan *scan);
 
 /* Tells from its first @range which rows the scan is after. Later calls do nothing. */
 gboolean ps_view_scan_begin(PsViewScan *scan, const PsCellRange *range, GError **error);
+
+/* A scan with a prefix filter begins among the pairs, and then skips to its prefix. If @walk has
+ * skipped to a selector, this drops the page and returns TRUE, and the scan is to begin again. */
+gboolean ps_view_scan_redirect(PsViewScan *scan, const PsCellRange *walk);
 
 /* Whether @choice is read. If none was named, a pair shows its records and a selector its stats. */
 gboolean ps_view_scan_shows(const PsViewScan *scan, const PsCellRange *range,

@@ -42,12 +42,10 @@ static gboolean is_selector(PsBlob bound) {
   return bound.length > 1 && bound.bytes[0] == '{';
 }
 
-/* A client that scans by prefix sends the prefix as the low bound, which in reverse is the stop
- * row. One that resumes sends a row that it has seen. A prefix filter only hints at the first row.
- */
+/* A client that scans by prefix sends it as the low bound, which in reverse is the stop row. One
+ * that resumes a scan starts from a row that it has seen, and so from the prefix too. */
 static PsBlob find_selector(const PsCellRange *range) {
-  if (range->is_reversed) return is_selector(range->last) ? range->last : range->origin;
-  return range->origin.length > 0 ? range->origin : range->first;
+  return range->is_reversed && is_selector(range->last) ? range->last : range->first;
 }
 
 /* Returns: (transfer full): @bound without the 00 or ff bytes that clients add to step past a key,
@@ -73,6 +71,15 @@ gboolean ps_view_scan_begin(PsViewScan *scan, const PsCellRange *range, GError *
   return TRUE;
 }
 
+gboolean ps_view_scan_redirect(PsViewScan *scan, const PsCellRange *walk) {
+  if (scan->kind != PS_TABLE_PAIRS || scan->selection != NULL || walk->is_reversed ||
+      !is_selector(walk->first))
+    return FALSE;
+  g_clear_pointer(&scan->page, ps_view_page_unref);
+  scan->has_begun = FALSE;
+  return TRUE;
+}
+
 gboolean ps_view_scan_shows(const PsViewScan *scan, const PsCellRange *range,
                             const PsFamilyChoice *choice) {
   if (scan->kind == PS_TABLE_RECORDS || !range->names_no_columns) return TRUE;
@@ -94,7 +101,9 @@ static const GArray *sections_of(PsViewScan *scan) {
 static PsViewPage *next_page(PsViewScan *scan, const PsViewCall *call, const PsCellRange *walk,
                              GError **error) {
   const PsViewSection *section = ps_view_section_find(sections_of(scan), walk);
-  if (section == NULL) return ps_view_page_new();
+  if (section == NULL)
+    return scan->kind == PS_TABLE_RECORDS || ps_view_stats_check(call, error) ? ps_view_page_new()
+                                                                              : NULL;
   PsViewPage *page = (scan->kind == PS_TABLE_RECORDS ? ps_view_records_turn : ps_view_pairs_turn)(
       call, section, walk, scan->most_rows, error);
   if (page == NULL) return NULL;

@@ -51,6 +51,13 @@ static gboolean add_metrics(const PsViewCall *call, PsRequest *request, GError *
   return TRUE;
 }
 
+gboolean ps_view_stats_check(const PsViewCall *call, GError **error) {
+  g_autoptr(PsRequest) request = ps_request_new();
+  g_autoptr(PsPlan) plan =
+      add_metrics(call, request, error) ? ps_plan_new(request, NULL, call->schema, error) : NULL;
+  return plan != NULL;
+}
+
 /* Returns: whether a group with @values gets a row, and if so appends the rest of its key. */
 typedef gboolean (*KeySpeller)(const PsValue *values, guint n_values, GString *key, gpointer data);
 

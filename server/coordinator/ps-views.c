@@ -43,23 +43,23 @@ PsCellTable *ps_views_find(PsService *coordinator, const char *name) {
   return view_new(table, g_str_equal(table, name) ? PS_TABLE_PAIRS : PS_TABLE_RECORDS);
 }
 
-static PsViewScan *scan_new(PsCoordinator *coordinator, const PsCellTable *view, GError **error) {
+static PsViewScan *scan_new(PsService *coordinator, const PsCellTable *view, GError **error) {
   g_autofree char *table = table_of(view->name);
   PsVersion *version;
-  if (!ps_catalog_current(coordinator->catalog, table, &version, error)) return NULL;
+  if (!ps_catalog_current(ps_coordinator_of(coordinator)->catalog, table, &version, error))
+    return NULL;
   if (version != NULL) return ps_view_scan_new(version, view->kind);
   g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_TABLE_NOT_FOUND,
               "%s has been dropped; load it again", view->name);
   return NULL;
 }
 
-PsCellCursor *ps_views_open(PsService *service, const PsCellTable *view, const PsCellRange *range,
-                            GError **error) {
-  PsCoordinator *coordinator = ps_coordinator_of(service);
+PsCellCursor *ps_views_open(PsService *coordinator, const PsCellTable *view,
+                            const PsCellRange *range, GError **error) {
   PsCellMemo *memo = range->memo;
   PsViewScan *scan =
       memo != NULL && memo->data != NULL ? memo->data : scan_new(coordinator, view, error);
   if (scan == NULL) return NULL;
   if (memo != NULL) *memo = (PsCellMemo){.data = scan, .free = (GDestroyNotify)ps_view_scan_free};
-  return ps_view_cursor_new(coordinator, scan, range);
+  return ps_view_cursor_new(ps_coordinator_of(coordinator), scan, range);
 }
