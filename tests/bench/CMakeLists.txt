@@ -9,3 +9,6 @@ target_link_libraries(client PRIVATE ps_server)
 add_executable(read-column read-column.c)
 target_link_libraries(read-column PRIVATE PkgConfig::GLIB)
 target_compile_options(read-column PRIVATE -O3 -march=native -funroll-loops)
+
+add_executable(replay replay.c)
+target_link_libraries(replay PRIVATE PkgConfig::GLIB)

@@ -1,7 +1,6 @@
 """Times promsel beside DuckDB and ClickHouse. docs/benchmarks.md gives the method."""
 
 import argparse
-import re
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +9,9 @@ import harness
 import report
 import workload
 from peers import N_THREADS
-from rig import Rig, say
+from processes import processor
+from report import say
+from rig import Rig
 from sections import Sections
 
 SECTIONS = ["load", "warm", "busy", "cold", "shapes", "scale"]
@@ -50,11 +51,8 @@ def parse_options() -> argparse.Namespace:
 
 
 def conditions(options: argparse.Namespace) -> str:
-    fields = dict(re.findall(r"(?m)^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
-    processor = f"{fields.get('model name')} (family {fields.get('cpu family')}, "
-    processor += f"model {fields.get('model')})"
     engines = f"DuckDB {version('duckdb')}, ClickHouse {version('chdb-core')}"
-    return f"*{options.records:,} records; {N_THREADS} cores of {processor}; {engines}.*\n"
+    return f"*{options.records:,} records; {N_THREADS} cores of {processor()}; {engines}.*\n"
 
 
 def main() -> None:

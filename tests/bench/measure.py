@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import re
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import ParamSpec, TypeVar
 
 from peers import DuckDB, Peer, Plan, Reference, Statement
+from processes import bytes_read, peak_bytes
 from workload import Answer, Question
 
 Arguments = ParamSpec("Arguments")
@@ -53,21 +53,6 @@ def isolated(
     """Calls `function` in a new process, so that no peer's threads or memory outlive its turn."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args, **kwargs).result()
-
-
-def process_counter(pid: int, file: str, name: str) -> int:
-    found = re.search(rf"^{name}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)
-    assert found is not None
-    return int(found[1])
-
-
-def bytes_read(pid: int) -> int:
-    """From the disk, read-ahead included."""
-    return process_counter(pid, "io", "read_bytes")
-
-
-def peak_bytes(pid: int) -> int:
-    return 1024 * process_counter(pid, "status", "VmHWM")
 
 
 def files_in(folder: Path) -> list[Path]:

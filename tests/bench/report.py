@@ -2,11 +2,17 @@
 
 import math
 import re
+import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
 COLORS = ["#9aa5b1", "#52606d", "#d9480f", "#f5a25d", "#fbd8b5"]  # the peers', then promsel's
+
+
+def say(text: str) -> None:
+    print(f"bench: {time.strftime('%T')} {text}", file=sys.stderr, flush=True)
 
 
 def figure(number: float) -> str:

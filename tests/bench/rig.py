@@ -17,13 +17,11 @@ from typing import Any
 import harness
 import measure
 from peers import Peer
+from processes import bytes_read
+from report import say
 from workload import Answer, Dataset, Question
 
 TABLE = "t"
-
-
-def say(text: str) -> None:
-    print(f"bench: {time.strftime('%T')} {text}", file=sys.stderr, flush=True)
 
 
 def remove(path: Path) -> None:
@@ -166,11 +164,11 @@ class Rig:
         """The first query of a new server. It goes by HTTP, since the client would ask twice."""
         measure.evict(data)
         with harness.Server(data) as server:
-            opened = measure.bytes_read(server.process.pid)
+            opened = bytes_read(server.process.pid)
             start = time.perf_counter()
             reply = server.query(**question.request(TABLE))
             ms = (time.perf_counter() - start) * 1000
-            n_bytes = measure.bytes_read(server.process.pid) - opened
+            n_bytes = bytes_read(server.process.pid) - opened
         return measure.Cold(as_answer(question, reply), opened, n_bytes, ms)
 
     def read_column_ms(self, n_records: int) -> float:

@@ -14,8 +14,9 @@ import measure
 import workload
 from measure import Cold, Load, Queries, Warm, isolated
 from peers import PEERS
-from report import chart, figure, lead_table, mebibytes, table, times
-from rig import Rig, remove, say
+from processes import peak_bytes
+from report import chart, figure, lead_table, mebibytes, say, table, times
+from rig import Rig, remove
 from workload import Answer, Dataset, Question
 
 KERNEL_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "portable": "portable"}
@@ -255,11 +256,11 @@ class Sections:
             small_ms = {name: self.rig.median_ms(server, runs) for name, runs in queries.items()}
         with self.serve(large) as server:
             large_ms = self.checked_ms(server, large)
-            free_peak = measure.peak_bytes(server.process.pid)
+            free_peak = peak_bytes(server.process.pid)
         say(f"timing with a cache of {self.options.budget}")
         with self.serve(large, "--cache-memory", self.options.budget) as server:
             tight_ms = self.checked_ms(server, large, N_CHECKED)
-            tight_peak = measure.peak_bytes(server.process.pid)
+            tight_peak = peak_bytes(server.process.pid)
 
         def row(label: str, small: float, large: float, tight: object = "") -> list[object]:
             return [label, small, large, times(large / small / growth), tight]

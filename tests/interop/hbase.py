@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
+from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 POM = Path(__file__).with_name("pom.xml")
@@ -58,6 +59,10 @@ def class_path() -> str:
         )
         shutil.copy(POM, fetched)
     return f"{jars}/*"
+
+
+def version() -> str:
+    return ElementTree.parse(POM).findtext("{*}properties/{*}hbase.version", "")
 
 
 def free_port() -> int:

@@ -75,6 +75,24 @@ final class Filters {
     boolean forbidsBatches() {
       return filter.hasFilterRow();
     }
+
+    /**
+     * Backwards, HBase loses cells when an OR seeks, and fails if a filter needs only one family.
+     */
+    boolean forbidsReversal() {
+      if (text.contains(" OR ") && text.matches("(?s).*(ColumnPrefix|ColumnRange|Timestamps).*"))
+        return true;
+      return !MALFORMED.contains(text)
+          && !(needsEveryFamily(filter) && needsEveryFamily(parse(text)));
+    }
+
+    private static boolean needsEveryFamily(Filter filter) {
+      try {
+        return filter.isFamilyEssential(new byte[0]);
+      } catch (IOException error) {
+        throw new UncheckedIOException(error);
+      }
+    }
   }
 
   private final Dice dice;

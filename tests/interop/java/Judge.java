@@ -1,11 +1,14 @@
 import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import org.apache.hadoop.hbase.thrift2.generated.TResult;
 import org.apache.thrift.TApplicationException;
 import org.apache.thrift.TBase;
 import org.apache.thrift.TException;
@@ -39,6 +42,9 @@ final class Judge {
       return kindOf(hbase.error()).equals(kindOf(promsel.error()))
           && classNamesAgree(classNameOf(hbase.error()), classNameOf(promsel.error()));
     }
+    if (hbase.value() instanceof List<?> theirs && promsel.value() instanceof List<?> ours) {
+      excuseLastParts(theirs, ours);
+    }
     boolean isListing = LISTING.matcher(call.method()).matches() && hbase.error() == null;
     Reply expected = isListing ? new Reply(withoutForeigners(hbase.value()), null) : hbase;
     return print(call, expected).equals(print(call, promsel));
@@ -66,8 +72,27 @@ final class Judge {
       case "TRegionInfo.name" ->
           new String((byte[]) value, StandardCharsets.ISO_8859_1)
               .replaceFirst(",\\d+\\.\\p{XDigit}{32}\\.$", "," + Tolerance.IDENTITY);
+      case "TTableDescriptor.attributes" -> withoutFileTracker((Map<?, ?>) value);
       default -> value;
     };
+  }
+
+  /** {@link Tolerance#FILE_TRACKER}. */
+  private static Map<?, ?> withoutFileTracker(Map<?, ?> attributes) {
+    var rest = new HashMap<>(attributes);
+    rest.remove(Dice.bytes("hbase.store.file-tracker.impl"));
+    return rest;
+  }
+
+  /** {@link Tolerance#LAST_PART}: HBase may call a result partial, and have no more of its row. */
+  private static void excuseLastParts(List<?> hbase, List<?> promsel) {
+    for (int i = 0; i < Math.min(hbase.size(), promsel.size()); i++) {
+      if (!(hbase.get(i) instanceof TResult theirs && promsel.get(i) instanceof TResult ours))
+        return;
+      boolean hasMore =
+          i + 1 < hbase.size() && Objects.equals(((TResult) hbase.get(i + 1)).row, theirs.row);
+      if (!hasMore && !ours.partial) theirs.setPartial(false);
+    }
   }
 
   private Object maskTime(long ms) {

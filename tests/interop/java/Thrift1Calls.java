@@ -157,12 +157,15 @@ record Thrift1Calls(Dice dice, Filters filters) implements DataCalls {
     dice.maybe(35, () -> scan.setColumns(selections()));
     dice.maybe(20, () -> scan.setCaching(dice.between(1, 4)));
     dice.maybe(30, () -> scan.setSortColumns(dice.percent(80)));
-    dice.maybe(35, () -> scan.setReversed(dice.percent(90)));
     dice.maybe(10, () -> scan.setCacheBlocks(dice.percent(50)));
     Filters.Expression filter = dice.percent(75) ? filters.forScan() : null;
     if (filter != null) scan.setFilterString(filter.string());
-    if (filter == null || !filter.forbidsBatches())
+    if (filter == null || !filter.forbidsBatches()) {
       dice.maybe(30, () -> scan.setBatchSize(dice.between(1, 5)));
+    }
+    if (filter == null || !filter.forbidsReversal()) {
+      dice.maybe(35, () -> scan.setReversed(dice.percent(90)));
+    }
     return scan;
   }
 

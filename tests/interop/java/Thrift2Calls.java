@@ -193,14 +193,17 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
     dice.maybe(25, () -> scan.setTimeRange(timeRange()));
     dice.maybe(
         10, () -> scan.putToColFamTimeRangeMap(Dice.bytes(dice.pick(Dice.FAMILIES)), timeRange()));
-    dice.maybe(35, () -> scan.setReversed(dice.percent(90)));
     dice.maybe(20, () -> scan.setLimit(dice.between(-1, 4)));
     dice.maybe(10, () -> scan.setReadType(dice.pick(TReadType.values())));
     Filters.Expression filter = dice.percent(80) ? filters.forScan() : null;
     if (filter != null && dice.percent(50)) scan.setFilterString(filter.string());
     else if (filter != null) scan.setFilterBytes(filter.protobuf());
-    if (filter == null || !filter.forbidsBatches())
+    if (filter == null || !filter.forbidsBatches()) {
       dice.maybe(30, () -> scan.setBatchSize(dice.pick(-1, 1, 2, 3, 5)));
+    }
+    if (filter == null || !filter.forbidsReversal()) {
+      dice.maybe(35, () -> scan.setReversed(dice.percent(90)));
+    }
     return scan;
   }
 

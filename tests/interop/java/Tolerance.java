@@ -4,4 +4,6 @@ enum Tolerance {
   IDENTITY,
   SYSTEM_TABLES,
   MESSAGE_TEXT,
+  FILE_TRACKER,
+  LAST_PART,
 }
