@@ -10,6 +10,7 @@ typedef struct {
   PsCoordinatorOptions options; /* with defaults filled in, and without its strings */
   PsStore *store;
   PsCatalog *catalog;
+  PsCells *cells; /* NULL unless the store is writable */
   PsCrew *crew;
   const PsKernels *kernels;
   _Atomic gboolean is_cancelled;

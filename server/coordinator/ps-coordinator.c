@@ -8,6 +8,7 @@ static void coordinator_free(PsService *service) {
   PsCoordinator *coordinator = ps_coordinator_of(service);
   if (coordinator->tickets != NULL) ps_tickets_close(coordinator);
   g_clear_pointer(&coordinator->crew, ps_crew_free);
+  g_clear_pointer(&coordinator->cells, ps_cells_free);
   g_clear_pointer(&coordinator->catalog, ps_catalog_free);
   g_clear_pointer(&coordinator->store, ps_store_free);
   g_free(coordinator);
@@ -54,6 +55,10 @@ PsService *ps_coordinator_open(const PsCoordinatorOptions *options, GError **err
   if (coordinator->store == NULL) return NULL;
   coordinator->catalog = ps_catalog_open(coordinator->store, error);
   if (coordinator->catalog == NULL) return NULL;
+  if (coordinator->store->is_writable) {
+    coordinator->cells = ps_cells_open(coordinator->store, coordinator->catalog, error);
+    if (coordinator->cells == NULL) return NULL;
+  }
   coordinator->crew = ps_crew_new(coordinator->options.n_threads);
   ps_tickets_open(coordinator);
   return g_steal_pointer(&service);
@@ -61,6 +66,10 @@ PsService *ps_coordinator_open(const PsCoordinatorOptions *options, GError **err
 
 void ps_coordinator_cancel_queries(PsService *coordinator) {
   ps_coordinator_of(coordinator)->is_cancelled = TRUE;
+}
+
+PsCells *ps_coordinator_cells(PsService *coordinator) {
+  return ps_coordinator_of(coordinator)->cells;
 }
 
 gboolean ps_coordinator_check_writable(const PsCoordinator *coordinator, GError **error) {

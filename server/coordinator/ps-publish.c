@@ -81,7 +81,8 @@ PsChange *ps_coordinator_preview_load(PsService *service, const char *table, con
                                       GError **error) {
   PsCoordinator *coordinator = ps_coordinator_of(service);
   g_autoptr(PsVersion) current = NULL;
-  if (!ps_table_name_check(table, error) || !check_names(load, error) ||
+  if (!ps_table_name_check(table, error) ||
+      !ps_catalog_check_name(coordinator->catalog, table, error) || !check_names(load, error) ||
       !ps_expectations_check(coordinator, load, NULL, error) ||
       !ps_catalog_current(coordinator->catalog, table, &current, error))
     return NULL;

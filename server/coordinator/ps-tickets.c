@@ -85,6 +85,7 @@ PsLoadTicket *ps_coordinator_begin_load(PsService *service, const char *table, G
   PsCoordinator *coordinator = ps_coordinator_of(service);
   g_autoptr(PsVersion) current = NULL;
   if (!ps_coordinator_check_writable(coordinator, error) || !ps_table_name_check(table, error) ||
+      !ps_catalog_check_name(coordinator->catalog, table, error) ||
       !ps_catalog_current(coordinator->catalog, table, &current, error))
     return NULL;
   guint64 serial = ps_catalog_next_serial(coordinator->catalog, error);

@@ -99,9 +99,52 @@ GPtrArray *ps_catalog_names(PsCatalog *catalog) {
   return list_names(catalog);
 }
 
+static gboolean has_plain_table(const PsCatalog *catalog, const char *table, const char *suffix,
+                                gboolean *has, GError **error) {
+  g_autofree char *key = g_strconcat(PS_PLAIN_TABLE_PREFIX, table, suffix, NULL);
+  g_autoptr(GBytes) stored = NULL;
+  gboolean is_read = get(catalog, key, &stored, error);
+  *has = stored != NULL;
+  return is_read;
+}
+
+gboolean ps_catalog_takes_name(PsCatalog *catalog, const char *name) {
+  gsize n_suffix_bytes = g_str_has_suffix(name, PS_RECORDS_SUFFIX) ? strlen(PS_RECORDS_SUFFIX) : 0;
+  g_autofree char *table = g_strndup(name, strlen(name) - n_suffix_bytes);
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+  return g_tree_lookup(catalog->tables, table) != NULL;
+}
+
+gboolean ps_catalog_check_name(PsCatalog *catalog, const char *table, GError **error) {
+  static const char *const suffixes[] = {"", PS_RECORDS_SUFFIX};
+  for (gsize i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+    gboolean is_taken;
+    if (!has_plain_table(catalog, table, suffixes[i], &is_taken, error)) return FALSE;
+    if (is_taken)
+      return ps_fail(error, PS_ERROR_REFUSED,
+                     "\"%s%s\" is a plain HBase table; load under another name, or delete that "
+                     "table with an HBase client",
+                     table, suffixes[i]);
+  }
+  return TRUE;
+}
+
+GMutexLocker *ps_catalog_hold_names(PsCatalog *catalog) {
+  return g_mutex_locker_new(&catalog->write_lock);
+}
+
 static Table *find_table(const PsCatalog *catalog, const char *name, GError **error) {
   Table *table = g_tree_lookup(catalog->tables, name);
   if (table != NULL) return table;
+  gboolean is_plain;
+  if (!has_plain_table(catalog, name, "", &is_plain, error)) return NULL;
+  if (is_plain) {
+    ps_set_error(error, PS_ERROR_NOT_FOUND,
+                 "\"%s\" is a plain HBase table, which only HBase clients read and change; to "
+                 "query it, copy it with `promsel import-hbase` and column types",
+                 name);
+    return NULL;
+  }
   g_autoptr(GPtrArray) names = list_names(catalog);
   g_autofree char *hint = names->len > 0
                               ? ps_suggest(name, (const char *const *)names->pdata, "tables")
@@ -242,7 +285,9 @@ gboolean ps_catalog_swap(PsCatalog *catalog, const char *table, const PsVersion 
                    table);
 
   Pointer now = {was.table_id, was.current + 1, was.current + 1};
-  if (found == NULL && (now.table_id = next_serial(catalog, error)) == 0) return FALSE;
+  if (found == NULL && (!ps_catalog_check_name(catalog, table, error) ||
+                        (now.table_id = next_serial(catalog, error)) == 0))
+    return FALSE;
   if (next != NULL) {
     now.oldest -= MIN(now.current - was.oldest, next->schema->kept_versions - 1);
     next->table_id = now.table_id;

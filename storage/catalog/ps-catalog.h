@@ -26,6 +26,20 @@ gboolean ps_catalog_current(PsCatalog *catalog, const char *table, PsVersion **c
 /* Returns: (transfer full): the kept versions, newest first. */
 GPtrArray *ps_catalog_history(PsCatalog *catalog, const char *table, GError **error);
 
+/* Selector tables share their names with the plain tables, which are stored under this prefix, and
+ * each takes its name with this suffix too. */
+#define PS_PLAIN_TABLE_PREFIX "cells/table/"
+#define PS_RECORDS_SUFFIX ".records"
+
+/* Whether @name is taken by a selector table. */
+gboolean ps_catalog_takes_name(PsCatalog *catalog, const char *name);
+
+/* Refuses a selector table's name if a plain table is in its way. */
+gboolean ps_catalog_check_name(PsCatalog *catalog, const char *table, GError **error);
+
+/* Returns: (transfer full): a lock under which no selector table appears. */
+GMutexLocker *ps_catalog_hold_names(PsCatalog *catalog);
+
 /* Returns: a number, for a load or a table, that is never given again; 0 on failure. */
 guint64 ps_catalog_next_serial(PsCatalog *catalog, GError **error);
 

@@ -44,6 +44,8 @@ PsCellFamily *ps_cell_family_copy(const PsCellFamily *family);
 void ps_cell_family_free(PsCellFamily *family);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsCellFamily, ps_cell_family_free)
 
+enum { PS_MAX_REGIONS = 10000 };
+
 typedef enum {
   PS_TABLE_PLAIN,   /* stored cells */
   PS_TABLE_PAIRS,   /* a selector table's pair rows and statistics */
@@ -59,15 +61,19 @@ typedef struct {
   PsCellTableKind kind;
   gboolean is_enabled;
 
-  /* Set on sealing, from the attributes DURABILITY and READONLY. */
+  /* Set on sealing, from the attributes DURABILITY, READONLY and MAX_FILESIZE. */
   PsDurability durability;
   gboolean is_read_only;
+  guint64 max_region_bytes;
 
   /* The catalog's. */
   guint32 id; /* never reused; truncating takes a new one */
   guint16 last_family_id;
   gint64 created_ms;
 } PsCellTable;
+
+#define PS_DEFAULT_NAMESPACE "default"
+#define PS_SYSTEM_NAMESPACE "hbase"
 
 /* Checks a table's name, where an empty @space is the default namespace.
  * Returns: (transfer full): "space:table", or just "table" in the default namespace; or NULL. */
@@ -79,6 +85,7 @@ void ps_cell_table_name_split(const char *name, PsBlob *space, PsBlob *table);
 /* The order of HBase's listings. */
 int ps_cell_table_name_compare(const char *a, const char *b);
 gboolean ps_namespace_name_check(PsBlob name, GError **error);
+gboolean ps_cell_family_name_check(PsBlob name, GError **error);
 
 /* Returns: (transfer full): a draft of an enabled plain table with no families. */
 PsCellTable *ps_cell_table_new(const char *name);

@@ -2,10 +2,15 @@
  * Failures that HBase has a name for are PS_CELL_ERRORs.
  * Threads: any. Reads and writes never wait for a change to the catalog to reach the disk. */
 #pragma once
+#include "storage/catalog/ps-catalog.h"
 #include "storage/cells/ps-cell-cursor.h"
 #include "storage/cells/ps-mutation.h"
 
 typedef struct PsCells PsCells;
+
+/* @store is writable. It and @catalog must outlive the result. */
+PsCells *ps_cells_open(PsStore *store, PsCatalog *catalog, GError **error);
+void ps_cells_free(PsCells *cells);
 
 /* Names this data directory for as long as it exists. Returns: (transfer full): a UUID, or NULL. */
 char *ps_cells_cluster_id(PsCells *cells, GError **error);

@@ -41,3 +41,9 @@ typedef struct {
 
 /* Whether @table could take @mutation: its row key, families, timestamps and sizes. */
 gboolean ps_mutation_validate(const PsMutation *mutation, const PsCellTable *table, GError **error);
+
+/* Whether what it writes depends on what is stored. */
+gboolean ps_mutation_reads(const PsMutation *mutation);
+
+/* Fails with @code if @cell is past PS_MAX_CELL_BYTES. */
+gboolean ps_cell_check_size(PsBlob row, const PsCell *cell, PsCellError code, GError **error);

@@ -1,7 +1,8 @@
 #include "storage/shard/ps-database.h"
 
-#include <rocksdb/c.h>
 #include <string.h>
+
+#include "storage/shard/ps-rocks.h"
 
 enum {
   MAX_FAMILIES = 4,
@@ -10,7 +11,6 @@ enum {
   INDEX_RESTART_INTERVAL = 32, /* opening a file reads its whole index, which this halves */
   ZSTD_LEVEL = 1,
   ZSTD_WINDOW_BITS = -14, /* RocksDB's default, which it passes only to zlib */
-  WARN_LOG_LEVEL = 2,
   MAX_UNCOMPACTED_FILES = 16,
 };
 
@@ -23,28 +23,12 @@ struct PsDatabase {
   char *path;
 };
 
-/* Takes over @message, which RocksDB leaves NULL on success. */
-static gboolean check(char *message, const char *verb, const char *path, GError **error) {
-  if (message == NULL) return TRUE;
-  if (g_str_has_prefix(message, "Corruption"))
-    ps_set_error(error, PS_ERROR_CORRUPT, "cannot %s %s: %s; restore it or load the data again",
-                 verb, path, message);
-  else
-    ps_set_error(error, PS_ERROR_IO, "cannot %s %s: %s", verb, path, message);
-  rocksdb_free(message);
-  return FALSE;
-}
-
 static gpointer make_common_options(G_GNUC_UNUSED gpointer unused) {
-  rocksdb_options_t *options = rocksdb_options_create();
+  rocksdb_options_t *options = ps_rocks_options_new();
   rocksdb_options_set_compression(options, rocksdb_zstd_compression);
   rocksdb_options_set_compression_options(options, ZSTD_WINDOW_BITS, ZSTD_LEVEL, 0, 0);
   rocksdb_options_set_disable_auto_compactions(options, 1);
   rocksdb_options_set_skip_stats_update_on_db_open(options, 1);
-  rocksdb_options_set_max_file_opening_threads(options, 1);
-  rocksdb_options_set_info_log_level(options, WARN_LOG_LEVEL);
-  rocksdb_options_set_keep_log_file_num(options, 2);
-  rocksdb_options_set_stats_dump_period_sec(options, 0);
 
   /* PsCache holds decoded values, so a block cache would only hold them twice. */
   rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
@@ -87,7 +71,7 @@ PsDatabase *ps_database_open(const char *path, const PsDatabaseOptions *options,
           : rocksdb_open_column_families(rocks_options, path, n_names, names, each,
                                          database->handles, &message);
   rocksdb_options_destroy(rocks_options);
-  if (!check(message, "open", path, error)) return NULL;
+  if (!ps_rocks_check(message, "open", path, error)) return NULL;
 
   database->n_handles = n_names;
   database->families = database->handles + 1;
@@ -118,7 +102,7 @@ gboolean ps_database_get(PsDatabase *database, guint family, const GString *key,
     *value = g_bytes_new_with_free_func(bytes, n_bytes,
                                         (GDestroyNotify)rocksdb_pinnableslice_destroy, slice);
   }
-  return check(message, "read", database->path, error);
+  return ps_rocks_check(message, "read", database->path, error);
 }
 
 GPtrArray *ps_database_list(PsDatabase *database, guint family, const char *prefix,
@@ -137,7 +121,7 @@ GPtrArray *ps_database_list(PsDatabase *database, guint family, const char *pref
   char *message = NULL;
   rocksdb_iter_get_error(iterator, &message);
   rocksdb_iter_destroy(iterator);
-  return check(message, "read", database->path, error) ? g_steal_pointer(&keys) : NULL;
+  return ps_rocks_check(message, "read", database->path, error) ? g_steal_pointer(&keys) : NULL;
 }
 
 /* Flushing and compacting here, never in the background, means that files change only while the
@@ -175,7 +159,7 @@ gboolean ps_database_write(PsDatabase *database, guint family, const PsWrite *wr
   rocksdb_write(database->rocks, options, batch, &message);
   rocksdb_writeoptions_destroy(options);
   rocksdb_writebatch_destroy(batch);
-  if (!check(message, "write to", database->path, error)) return FALSE;
+  if (!ps_rocks_check(message, "write to", database->path, error)) return FALSE;
   settle(database, handle);
   return TRUE;
 }
@@ -187,7 +171,7 @@ gboolean ps_database_ingest(PsDatabase *database, guint family, const char *path
   rocksdb_ingest_external_file_cf(database->rocks, database->families[family], &path, 1, options,
                                   &message);
   rocksdb_ingestexternalfileoptions_destroy(options);
-  return check(message, "add a file to", database->path, error);
+  return ps_rocks_check(message, "add a file to", database->path, error);
 }
 
 gboolean ps_database_remove_files(PsDatabase *database, guint family, const GString *first,
@@ -195,7 +179,7 @@ gboolean ps_database_remove_files(PsDatabase *database, guint family, const GStr
   char *message = NULL;
   rocksdb_delete_file_in_range_cf(database->rocks, database->families[family], first->str,
                                   first->len, last->str, last->len, &message);
-  return check(message, "remove files from", database->path, error);
+  return ps_rocks_check(message, "remove files from", database->path, error);
 }
 
 void ps_database_for_each_file(PsDatabase *database, PsFileFunc func, gpointer data) {
@@ -234,7 +218,7 @@ void ps_sst_writer_put(PsSstWriter *writer, const GString *key, const GString *v
 
 gboolean ps_sst_writer_finish(PsSstWriter *writer, GError **error) {
   if (writer->failure == NULL) rocksdb_sstfilewriter_finish(writer->rocks, &writer->failure);
-  return check(g_steal_pointer(&writer->failure), "write", writer->path, error);
+  return ps_rocks_check(g_steal_pointer(&writer->failure), "write", writer->path, error);
 }
 
 void ps_sst_writer_free(PsSstWriter *writer) {

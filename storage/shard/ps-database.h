@@ -1,4 +1,4 @@
-/* One RocksDB database, and the SST files that it ingests. The only user of RocksDB's API.
+/* A RocksDB database whose files change only when asked, and the SST files that it ingests.
  * Threads: any, for a database; one at a time for a file writer. */
 #pragma once
 #include "storage/value/ps-error.h"

@@ -9,6 +9,7 @@
 #define CATALOG_FOLDER "catalog"
 #define STAGING_FOLDER "staging"
 #define SHARD_PREFIX "shard-"
+#define CELLS_PREFIX "cells-"
 
 enum { MIN_OPEN_FILES = 32 };
 
@@ -62,20 +63,29 @@ static gboolean read_format(PsStore *store, guint n_shards_asked, GError **error
                    "%s has %d shards, which is fixed when it is created; leave out --shards, or "
                    "use a new directory",
                    store->directory, n_shards);
+  store->format = format;
   store->n_shards = (guint)n_shards;
   return TRUE;
 }
 
-static gboolean write_format(const PsStore *store, GError **error) {
+static gboolean write_format(PsStore *store, int format, GError **error) {
+  g_autofree char *path = path_in(store, FORMAT_FILE);
+  g_autofree char *text =
+      g_strdup_printf("[" FORMAT_GROUP "]\nformat=%d\nshards=%u\n", format, store->n_shards);
+  if (!g_file_set_contents_full(path, text, -1,
+                                G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0666,
+                                error))
+    return FALSE;
+  store->format = format;
+  return TRUE;
+}
+
+static gboolean check_is_new(const PsStore *store, GError **error) {
   g_autofree char *path = path_in(store, FORMAT_FILE);
   g_autoptr(GPtrArray) keys = ps_database_list(store->catalog, 0, "", error);
-  if (keys == NULL) return FALSE;
-  if (keys->len > 0)
-    return ps_fail(error, PS_ERROR_CORRUPT, "%s is missing; restore it from a backup", path);
-  g_autofree char *text = g_strdup_printf("[" FORMAT_GROUP "]\nformat=%d\nshards=%u\n",
-                                          PS_FORMAT_VERSION, store->n_shards);
-  return g_file_set_contents_full(
-      path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0666, error);
+  return keys != NULL &&
+         (keys->len == 0 ||
+          ps_fail(error, PS_ERROR_CORRUPT, "%s is missing; restore it from a backup", path));
 }
 
 /* Each segment is two files. Half of the process's descriptors are left for other uses. */
@@ -91,8 +101,9 @@ static gboolean open_databases(PsStore *store, gboolean create, GError **error) 
   static const char *const shard_families[] = {
       [PS_FAMILY_INDEX] = "index", [PS_FAMILY_DATA] = "data", NULL};
   static const char *const catalog_families[] = {"catalog", NULL};
+  store->max_open_files = claim_open_files(store->n_shards);
   PsDatabaseOptions options = {catalog_families, !store->is_writable, create,
-                               claim_open_files(store->n_shards)};
+                               store->max_open_files};
   g_autofree char *catalog_path = path_in(store, CATALOG_FOLDER);
   store->catalog = ps_database_open(catalog_path, &options, error);
   if (store->catalog == NULL) return FALSE;
@@ -124,7 +135,8 @@ static gboolean open_store(PsStore *store, PsAccess access, guint n_shards, GErr
   g_autoptr(PsGatePass) pass = ps_gate_enter(store->gate);
   if (access == PS_ACCESS_CREATE && !has(store, FORMAT_FILE)) {
     store->n_shards = n_shards != 0 ? n_shards : PS_DEFAULT_SHARDS;
-    return open_databases(store, TRUE, error) && write_format(store, error);
+    return open_databases(store, TRUE, error) && check_is_new(store, error) &&
+           write_format(store, PS_FORMAT_WITHOUT_CELLS, error);
   }
   return read_format(store, n_shards, error) && open_databases(store, FALSE, error);
 }
@@ -134,6 +146,7 @@ PsStore *ps_store_open(const char *directory, PsAccess access, guint n_shards, g
   g_autoptr(PsStore) store = g_new0(PsStore, 1);
   store->directory = g_strdup(directory);
   store->is_writable = access != PS_ACCESS_READ;
+  store->cache_bytes = cache_bytes;
   store->cache = ps_cache_new(cache_bytes);
   if (!open_store(store, access, n_shards, error)) return NULL;
   g_autofree char *staging = path_in(store, STAGING_FOLDER);
@@ -152,6 +165,14 @@ void ps_store_free(PsStore *store) {
 
 char *ps_store_staging_folder(const PsStore *store, guint64 serial) {
   return g_strdup_printf("%s/" STAGING_FOLDER "/%" G_GUINT64_FORMAT, store->directory, serial);
+}
+
+char *ps_store_cells_folder(const PsStore *store, guint shard) {
+  return g_strdup_printf("%s/" CELLS_PREFIX "%03u", store->directory, shard);
+}
+
+gboolean ps_store_upgrade(PsStore *store, GError **error) {
+  return write_format(store, PS_FORMAT_VERSION, error);
 }
 
 static gboolean remove_segment(PsDatabase *shard, guint64 id, GError **error) {

@@ -5,12 +5,17 @@
 #include "storage/shard/ps-access.h"
 #include "storage/shard/ps-gate.h"
 
-enum { PS_FORMAT_VERSION = 1 };
+/* A directory has the first format until it gets a plain table, so that older releases can open it.
+ */
+enum { PS_FORMAT_WITHOUT_CELLS = 1, PS_FORMAT_VERSION = 2 };
 
 typedef struct {
   char *directory;
   gboolean is_writable;
+  int format;
   guint n_shards;
+  int max_open_files; /* for each database */
+  gsize cache_bytes;
   PsDatabase *shards[PS_MAX_SHARDS]; /* their families go by PsFamily */
   PsDatabase *catalog;               /* with one family */
   PsCache *cache;
@@ -26,6 +31,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsStore, ps_store_free)
 /* Returns: (transfer full): the path of the folder for load @serial's temporary files, which need
  * not exist. All such folders are removed when a writer opens the store. */
 char *ps_store_staging_folder(const PsStore *store, guint64 serial);
+
+/* Returns: (transfer full): the path of the database with @shard's cells. */
+char *ps_store_cells_folder(const PsStore *store, guint shard);
+
+/* Records that those databases exist. Not to be called twice at once. */
+gboolean ps_store_upgrade(PsStore *store, GError **error);
 
 /* Takes over the files (each nullable) of segment @id, or none of them. */
 gboolean ps_store_ingest(PsStore *store, guint shard, guint64 id,

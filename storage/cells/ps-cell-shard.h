@@ -1,0 +1,22 @@
+/* One shard's cells, and the only way in which they change. Changes are applied one at a time, and
+ * each depends only on its arguments and the changes before it.
+ * Threads: any. Private to this folder. */
+#pragma once
+#include "storage/cells/ps-entry.h"
+#include "storage/cells/ps-mutation.h"
+
+typedef struct {
+  PsLive *live;
+  GMutex lock;   /* held from the first read that a change depends on until it is written */
+  PsStamp clock; /* the last that was given out; it never goes back, even over a restart */
+} PsCellShard;
+
+/* @options need not name a grouping. */
+PsCellShard *ps_cell_shard_open(const char *path, PsLiveOptions options, GError **error);
+void ps_cell_shard_close(PsCellShard *shard);
+
+/* Writes all of the valid @mutations or none, and does not sync. Only the first may read.
+ * Adds the bytes that it writes to @n_bytes. */
+gboolean ps_cell_shard_apply(PsCellShard *shard, const PsCellTable *table,
+                             PsMutation *const *mutations, guint n_mutations, gint64 now_ms,
+                             guint64 *n_bytes, GError **error);

@@ -1,0 +1,9 @@
+/* The cursor of a plain table: the shards' walks, merged in order of row. Private to this folder.
+ */
+#pragma once
+#include "storage/cells/ps-cell-cursor.h"
+#include "storage/shard/ps-live.h"
+
+/* Returns: (transfer full): a cursor over @shards, which borrows the arguments. */
+PsCellCursor *ps_merged_cursor_open(PsLive *const *shards, guint n_shards, const PsCellTable *table,
+                                    const PsCellRange *range, gint64 now_ms);

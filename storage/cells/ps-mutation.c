@@ -1,0 +1,56 @@
+#include "storage/cells/ps-mutation.h"
+
+/* What HBase counts for a cell beside its row, family, qualifier and value. */
+enum { CELL_OVERHEAD_BYTES = 20 };
+
+gboolean ps_cell_check_size(PsBlob row, const PsCell *cell, PsCellError code, GError **error) {
+  gsize n_bytes = CELL_OVERHEAD_BYTES + row.length + cell->family.length + cell->qualifier.length +
+                  cell->value.length;
+  return n_bytes <= PS_MAX_CELL_BYTES ||
+         ps_cell_fail(error, (gint)code,
+                      "KeyValue size too large: a cell can have %d bytes with its key, and this "
+                      "one has %zu; spread the value over several columns",
+                      PS_MAX_CELL_BYTES, n_bytes);
+}
+
+static gboolean validate_edit(const PsMutation *mutation, const PsEdit *edit, GError **error) {
+  if (edit->cell.timestamp < 0)
+    return ps_cell_fail(error, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
+                        "Timestamp cannot be negative. ts=%" G_GINT64_FORMAT
+                        "; leave it out for the server's time",
+                        edit->cell.timestamp);
+  return ps_cell_check_size(mutation->row, &edit->cell, PS_CELL_ERROR_ILLEGAL_ARGUMENT, error);
+}
+
+gboolean ps_mutation_validate(const PsMutation *mutation, const PsCellTable *table,
+                              GError **error) {
+  if (mutation->row.length == 0 || mutation->row.length > PS_MAX_ROW_KEY_BYTES)
+    return ps_cell_fail(error, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
+                        "Row length is %zu; give a row key of 1 to %d bytes", mutation->row.length,
+                        PS_MAX_ROW_KEY_BYTES);
+  const PsEdit *end = mutation->edits + mutation->n_edits;
+  for (const PsEdit *edit = mutation->edits; edit < end; edit++)
+    if (!validate_edit(mutation, edit, error)) return FALSE;
+  if (table->is_read_only)
+    return ps_cell_fail(error, PS_CELL_ERROR_DO_NOT_RETRY,
+                        "region is read only: table \"%s\" has the attribute READONLY; remove that "
+                        "to write to it",
+                        table->name);
+  for (const PsEdit *edit = mutation->edits; edit < end; edit++)
+    if (edit->kind != PS_EDIT_DELETE_ROW &&
+        ps_cell_table_family(table, edit->cell.family, error) == NULL)
+      return FALSE;
+  return mutation->check == NULL ||
+         ps_cell_table_family(table, mutation->check->family, error) != NULL;
+}
+
+static gboolean edit_reads(const PsEdit *edit) {
+  return edit->kind == PS_EDIT_INCREMENT || edit->kind == PS_EDIT_APPEND ||
+         (edit->kind == PS_EDIT_DELETE_VERSION && edit->cell.timestamp == PS_LATEST);
+}
+
+gboolean ps_mutation_reads(const PsMutation *mutation) {
+  for (guint i = 0; i < mutation->n_edits; i++)
+    if (edit_reads(&mutation->edits[i])) return TRUE;
+  return mutation->check != NULL;
+}
