@@ -23,7 +23,7 @@ record Difference(
   @Override
   public String toString() {
     String replies =
-        "-- %s%n  call:    %s%n  HBase:   %s%n  promsel: %s"
+        "-- %s%n  call:    %.5000s%n  HBase:   %s%n  promsel: %s"
             .formatted(place, call, brief(hbase), brief(promsel));
     return replies
         + context.stream().map(line -> "\n    " + brief(line)).collect(Collectors.joining());

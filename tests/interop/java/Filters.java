@@ -62,13 +62,8 @@ final class Filters {
     }
 
     ByteBuffer protobuf() {
-      try {
-        byte[] whole = ThriftUtilities.filterFromHBase(filter);
-        return ByteBuffer.wrap(
-            MALFORMED.contains(text) ? Arrays.copyOf(whole, whole.length / 2) : whole);
-      } catch (IOException error) {
-        throw new UncheckedIOException(error);
-      }
+      ByteBuffer whole = encode(filter);
+      return MALFORMED.contains(text) ? whole.limit(whole.limit() / 2) : whole;
     }
 
     /** HBase retries such a filter with a batch size for most of a minute, and then fails. */
@@ -101,6 +96,14 @@ final class Filters {
   Filters(Dice dice, boolean isSplit) {
     this.dice = dice;
     this.scanUse = isSplit ? Use.SCAN_OF_REGIONS : Use.SCAN;
+  }
+
+  static ByteBuffer encode(Filter filter) {
+    try {
+      return ByteBuffer.wrap(ThriftUtilities.filterFromHBase(filter));
+    } catch (IOException error) {
+      throw new UncheckedIOException(error);
+    }
   }
 
   Expression forGet() {

@@ -6,22 +6,29 @@ import org.apache.hadoop.hbase.thrift.generated.ColumnDescriptor;
 import org.apache.hadoop.hbase.thrift.generated.Mutation;
 import org.apache.hadoop.hbase.thrift2.generated.TBloomFilterType;
 import org.apache.hadoop.hbase.thrift2.generated.TColumnFamilyDescriptor;
+import org.apache.hadoop.hbase.thrift2.generated.TColumnValue;
 import org.apache.hadoop.hbase.thrift2.generated.TCompressionAlgorithm;
 import org.apache.hadoop.hbase.thrift2.generated.TDataBlockEncoding;
+import org.apache.hadoop.hbase.thrift2.generated.TDelete;
 import org.apache.hadoop.hbase.thrift2.generated.TDurability;
 import org.apache.hadoop.hbase.thrift2.generated.TGet;
 import org.apache.hadoop.hbase.thrift2.generated.TKeepDeletedCells;
 import org.apache.hadoop.hbase.thrift2.generated.TLogQueryFilter;
 import org.apache.hadoop.hbase.thrift2.generated.TNamespaceDescriptor;
+import org.apache.hadoop.hbase.thrift2.generated.TPut;
 import org.apache.hadoop.hbase.thrift2.generated.TScan;
 import org.apache.hadoop.hbase.thrift2.generated.TTableDescriptor;
 import org.apache.hadoop.hbase.thrift2.generated.TTableName;
+import org.apache.hadoop.hbase.util.Bytes;
 
 /**
  * Takes a namespace and two tables, with random settings, through their lives. Most steps are sent
  * twice, so as to be refused once, and after each everything is looked up.
  */
 final class SchemaRound implements Round {
+  private static final int MAX_ROW_KEY_BYTES = 32_767;
+  private static final int MAX_CELL_BYTES = 10 << 20; // with its key
+
   private final Twins twins;
   private final Dice dice;
   private final String namespace;
@@ -107,14 +114,35 @@ final class SchemaRound implements Round {
   private void liveInThrift1(Table table) {
     var families = List.of(thrift1Family("f:"), thrift1Family("g"));
     twice(Service.THRIFT1.call("createTable", table.bytes, families), table);
-    one(
-        "getRegionInfo",
-        Dice.bytes(dice.table + table.text.substring(("default:" + dice.table).length()) + ",r,9"));
+    one("getRegionInfo", Dice.bytes(Bytes.toString(table.name.getQualifier()) + ",r,9"));
     one("deleteTable", table.bytes);
     twice(Service.THRIFT1.call("disableTable", table.bytes), table);
     twice(Service.THRIFT1.call("enableTable", table.bytes), table);
+    testLimits(table);
     one("compact", table.bytes);
     one("majorCompact", table.bytes);
+  }
+
+  private void testLimits(Table table) {
+    for (int excess = 0; excess <= 1; excess++) {
+      putAndDelete(table, ByteBuffer.allocate(MAX_ROW_KEY_BYTES + excess), Dice.bytes("v"));
+    }
+    putAndDelete(table, Dice.bytes("big"), ByteBuffer.allocate(MAX_CELL_BYTES));
+  }
+
+  private void putAndDelete(Table table, ByteBuffer row, ByteBuffer value) {
+    one(
+        "mutateRow",
+        table.bytes,
+        row,
+        List.of(new Mutation(false, Dice.bytes("f:a"), value, true)),
+        null);
+    two(
+        "put",
+        table.bytes,
+        new TPut(row, List.of(new TColumnValue(Dice.bytes("f"), Dice.bytes("b"), value))));
+    one("getRow", table.bytes, row, null);
+    two("deleteSingle", table.bytes, new TDelete(row));
   }
 
   private void liveInThrift2(Table table) {

@@ -180,6 +180,7 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
     dice.maybe(10, () -> get.setStoreOffset(dice.between(0, 3)));
     dice.maybe(35, () -> get.setFilterString(filters.forGet().string()));
     dice.maybe(35, () -> get.setFilterBytes(filters.forGet().protobuf()));
+    dice.maybe(4, () -> get.setFilterBytes(Filters.encode(new ObjectFilters(dice).any())));
     return get;
   }
 
@@ -195,6 +196,7 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
         10, () -> scan.putToColFamTimeRangeMap(Dice.bytes(dice.pick(Dice.FAMILIES)), timeRange()));
     dice.maybe(20, () -> scan.setLimit(dice.between(-1, 4)));
     dice.maybe(10, () -> scan.setReadType(dice.pick(TReadType.values())));
+    if (dice.percent(6)) return scan.setFilterBytes(Filters.encode(new ObjectFilters(dice).any()));
     Filters.Expression filter = dice.percent(80) ? filters.forScan() : null;
     if (filter != null && dice.percent(50)) scan.setFilterString(filter.string());
     else if (filter != null) scan.setFilterBytes(filter.protobuf());
