@@ -6,6 +6,7 @@
 #include <rocksdb/c.h>
 
 #include "oracle.h"
+#include "plain-sample.h"
 #include "random-table.h"
 #include "sample.h"
 #include "scratch.h"
@@ -87,9 +88,9 @@ typedef struct {
 } Database;
 
 static Database database_open(const char *directory, const char *name) {
-  Database database = g_str_equal(name, "catalog")
-                          ? (Database){.n_families = 2, .names = {"default", "catalog"}}
-                          : (Database){.n_families = 3, .names = {"default", "index", "data"}};
+  Database database = {.n_families = 3, .names = {"default", "index", "data"}};
+  if (g_str_equal(name, "catalog")) database = (Database){.n_families = 2, {"default", "catalog"}};
+  if (g_str_has_prefix(name, "cells")) database = (Database){.n_families = 1, {"default"}};
   g_autofree char *path = g_build_filename(directory, name, NULL), *failure = NULL;
   rocksdb_options_t *options = rocksdb_options_create();
   rocksdb_options_set_create_if_missing(options, 1);
@@ -110,7 +111,8 @@ static void database_close(Database *database) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Database, database_close)
 
-static const char *const database_names[] = {"catalog", "shard-000", "shard-001"};
+static const char *const database_names[] = {"catalog", "shard-000", "shard-001", "cells-000",
+                                             "cells-001"};
 
 /* A line has a database, a family, a key and a value. */
 static void print_rows(const char *directory, const char *name) {
@@ -140,8 +142,9 @@ static void restore_rows(const char *directory, const char *name, char **lines) 
     g_autoptr(GString) key = from_hex(fields[2]);
     g_autoptr(GString) value = from_hex(fields[3]);
     g_autofree char *failure = NULL;
-    rocksdb_put_cf(database.rocks, options,
-                   database.families[g_str_equal(fields[1], "data") ? 2 : 1], key->str, key->len,
+    int family = 0;
+    while (!g_str_equal(database.names[family], fields[1])) family++;
+    rocksdb_put_cf(database.rocks, options, database.families[family], key->str, key->len,
                    value->str, value->len, &failure);
     g_assert_cmpstr(failure, ==, NULL);
   }
@@ -159,7 +162,7 @@ static void restore_directory(const char *directory, int format) {
   g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
   g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
   for (gsize i = 0; i < G_N_ELEMENTS(database_names); i++)
-    restore_rows(directory, database_names[i], lines);
+    if (strstr(text, database_names[i]) != NULL) restore_rows(directory, database_names[i], lines);
   write_format_file(directory, format);
 }
 
@@ -188,6 +191,8 @@ static void test_every_format_opens(void) {
     /* Each key must find its old record, or the table would have it twice. */
     records_load(records, service, RANDOM_TABLE, records->n_records, TRUE);
     assert_holds(service, records);
+    if (format == PS_FORMAT_WITHOUT_CELLS) plain_sample_store(service);
+    plain_sample_assert_stored(service);
   }
 }
 
@@ -205,6 +210,9 @@ int main(int argc, char **argv) {
   if (g_strcmp0(argv[1], "--print-rows") == 0) {
     g_autoptr(Scratch) directory = scratch_new();
     sample_store(directory);
+    PsService *service = service_open((PsCoordinatorOptions){directory, .access = PS_ACCESS_WRITE});
+    plain_sample_store(service);
+    ps_service_free(service);
     for (gsize i = 0; i < G_N_ELEMENTS(database_names); i++)
       print_rows(directory, database_names[i]);
     return 0;
