@@ -1,4 +1,4 @@
-/* Preloaded into promsel by test_crashes.py, to kill it at a chosen step.
+/* Preloaded into promsel by fuse.py, to kill it at a chosen step.
  *
  * A step is a call that syncs, names or removes a file, or sends to a socket. Each burns one byte
  * off the file that $FUSE names, and the one that finds it empty is never made: the process gets

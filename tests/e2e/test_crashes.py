@@ -5,7 +5,6 @@ Kills at random moments find races with readers. Kills at each step in turn (see
 short phases, such as the one between publishing and saying so, that chance would miss.
 """
 
-import os
 import shutil
 import subprocess
 import threading
@@ -13,12 +12,12 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from random import Random
 
 import pytest
 
 import harness
+from fuse import Fuse
 
 N_KILLS = 10
 KEPT_VERSIONS = 8
@@ -143,21 +142,7 @@ def test_killing_the_server_during_a_load(cli, serve, loads):
         loads.complete(server.cli)
 
 
-class Fuse:
-    """Kills a process that has `env` at a chosen step."""
-
-    def __init__(self, folder):
-        self.path, library = folder / "fuse", folder / "fuse.so"
-        source = Path(__file__).with_name("fuse.c")
-        subprocess.run(
-            ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True
-        )
-        self.env = {
-            "FUSE": str(self.path),
-            "LD_PRELOAD": str(library),
-            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-        }
-
+class LoadFuse(Fuse):
     def load(self, loads, cli, n_steps, server=None):
         """Runs the latest load, with a kill after `n_steps`. Returns whether it succeeded."""
         self.path.write_bytes(bytes(n_steps))
@@ -176,7 +161,7 @@ class Fuse:
 
 @pytest.fixture
 def fuse(tmp_path):
-    return Fuse(tmp_path)
+    return LoadFuse(tmp_path)
 
 
 @pytest.fixture
