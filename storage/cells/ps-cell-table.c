@@ -207,19 +207,15 @@ const PsCellFamily *ps_cell_table_family(const PsCellTable *table, PsBlob name, 
   return NULL;
 }
 
-static PsNamespace *namespace_new(char *name, PsSettings *configuration) {
-  PsNamespace *space = g_new(PsNamespace, 1);
-  *space = (PsNamespace){name, configuration};
-  return space;
-}
-
 PsNamespace *ps_namespace_new(PsBlob name, GError **error) {
   if (!ps_namespace_name_check(name, error)) return NULL;
-  return namespace_new(g_strndup((const char *)name.bytes, name.length), ps_settings_new());
+  PsNamespace space = {g_strndup((const char *)name.bytes, name.length), ps_settings_new()};
+  return g_memdup2(&space, sizeof space);
 }
 
 PsNamespace *ps_namespace_copy(const PsNamespace *space) {
-  return namespace_new(g_strdup(space->name), ps_settings_copy(space->configuration));
+  PsNamespace copy = {g_strdup(space->name), ps_settings_copy(space->configuration)};
+  return g_memdup2(&copy, sizeof copy);
 }
 
 void ps_namespace_free(PsNamespace *space) {

@@ -70,17 +70,16 @@ void ps_row_start(PsRow *row, PsBlob key) {
 }
 
 void ps_row_add(PsRow *row, const PsCell *cell) {
-  PsCell copy = {.timestamp = cell->timestamp};
-  const PsCell *last = row->n_cells > 0 ? &row->cells[row->n_cells - 1] : NULL;
-  copy.family = last != NULL && ps_blob_equal(last->family, cell->family) ? last->family
-                                                                          : keep(row, cell->family);
-  copy.qualifier = keep(row, cell->qualifier);
-  copy.value = keep(row, cell->value);
+  PsCell copy = *cell;
   if (row->n_cells == row->capacity) {
     row->capacity = MAX(FIRST_CAPACITY, 2 * row->capacity);
     row->cells = g_renew(PsCell, row->cells, row->capacity);
   }
-  row->cells[row->n_cells++] = copy;
+  PsCell *slot = &row->cells[row->n_cells];
+  gboolean shares_family = row->n_cells > 0 && ps_blob_equal(slot[-1].family, copy.family);
+  *slot = (PsCell){shares_family ? slot[-1].family : keep(row, copy.family),
+                   keep(row, copy.qualifier), keep(row, copy.value), copy.timestamp};
+  row->n_cells++;
 }
 
 void ps_row_release(PsRow *row) {

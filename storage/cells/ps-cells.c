@@ -118,7 +118,7 @@ static gboolean write_by_shard(Writer *writer, PsMutation *mutations, guint n, G
   guint n_shards = writer->cells->store->n_shards, ends[PS_MAX_SHARDS + 1] = {0};
   for (guint i = 0; i < n; i++) ends[shard_of(writer->cells, mutations[i].row) + 1]++;
   for (guint shard = 1; shard < n_shards; shard++) ends[shard] += ends[shard - 1];
-  g_autofree PsMutation **sorted = g_new(PsMutation *, n);
+  g_autofree PsMutation **sorted = g_new0(PsMutation *, n);
   for (guint i = 0; i < n; i++)
     sorted[ends[shard_of(writer->cells, mutations[i].row)]++] = &mutations[i];
   for (guint shard = 0, start = 0; shard < n_shards; start = ends[shard++])

@@ -327,7 +327,7 @@ def test_both_kinds_of_table_share_one_set_of_names(server, client, write, data_
     assert "format=1" in (data_dir / "FORMAT").read_text()
     for name in (b"s", b"s.records"):
         client.name = types.TTableName(qualifier=name)
-        with pytest.raises(types.TIOError, match="TableExistsException.*selector table"):
+        with pytest.raises(types.TIOError, match=r"TableExistsException.*selector table"):
             client.create()
     for name in (b"p", b"q.records"):
         client.name = types.TTableName(qualifier=name)
