@@ -113,16 +113,16 @@ static gboolean write_one_by_one(Writer *writer, PsMutation *mutations, guint n,
   return TRUE;
 }
 
-/* A counting sort, which keeps the order of each row's mutations. */
 static gboolean write_by_shard(Writer *writer, PsMutation *mutations, guint n, GError **error) {
-  guint n_shards = writer->cells->store->n_shards, ends[PS_MAX_SHARDS + 1] = {0};
-  for (guint i = 0; i < n; i++) ends[shard_of(writer->cells, mutations[i].row) + 1]++;
-  for (guint shard = 1; shard < n_shards; shard++) ends[shard] += ends[shard - 1];
-  g_autofree PsMutation **sorted = g_new0(PsMutation *, n);
-  for (guint i = 0; i < n; i++)
-    sorted[ends[shard_of(writer->cells, mutations[i].row)]++] = &mutations[i];
-  for (guint shard = 0, start = 0; shard < n_shards; start = ends[shard++])
-    if (!write_to(writer, shard, sorted + start, ends[shard] - start, error)) return FALSE;
+  g_autofree guint *shards = g_new(guint, n);
+  for (guint i = 0; i < n; i++) shards[i] = shard_of(writer->cells, mutations[i].row);
+  g_autofree PsMutation **share = g_new(PsMutation *, n);
+  for (guint shard = 0; shard < writer->cells->store->n_shards; shard++) {
+    guint n_shared = 0;
+    for (guint i = 0; i < n; i++)
+      if (shards[i] == shard) share[n_shared++] = &mutations[i];
+    if (!write_to(writer, shard, share, n_shared, error)) return FALSE;
+  }
   return TRUE;
 }
 
