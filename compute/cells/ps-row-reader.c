@@ -93,12 +93,23 @@ static PsVerdict ask_filter(PsRowReader *reader, Walk *walk, const PsCell *cell)
   return verdict;
 }
 
+static gboolean check_room(const PsRow *row, const PsCell *cell, GError **error) {
+  gsize n_bytes = row->n_bytes + cell->qualifier.length + cell->value.length;
+  if (n_bytes + row->n_cells * sizeof *cell <= MAX_ROW_BYTES) return TRUE;
+  g_autofree char *key = ps_blob_printable(row->key);
+  return ps_cell_fail(error, PS_CELL_ERROR_ROW_TOO_BIG,
+                      "Max row size allowed: %d, but the row is bigger than that; read '%s' in "
+                      "parts, by naming columns or with ColumnRangeFilter",
+                      MAX_ROW_BYTES, key);
+}
+
 /* Returns: whether the family has room for more. */
-static gboolean include(const PsRowReader *reader, Walk *walk, PsCell cell, PsRow *row) {
+static gboolean include(PsRowReader *reader, Walk *walk, PsCell cell, PsRow *row) {
   const PsCellQuery *query = reader->query;
   gint64 rank = ++walk->n_included - MAX(query->family_offset, 0);
   if (rank <= 0) return TRUE;
   if (walk->filter != NULL) cell.value = ps_filter_transform(walk->filter, cell.value);
+  if (reader->input.error != NULL || !check_room(row, &cell, &reader->input.error)) return FALSE;
   ps_row_add(row, &cell);
   return query->family_limit < 0 || rank < query->family_limit;
 }
@@ -136,15 +147,6 @@ static gboolean leave_column(const PsRowReader *reader, Walk *walk) {
   return TRUE;
 }
 
-static gboolean check_size(const PsRow *row, GError **error) {
-  if (row->n_bytes + row->n_cells * sizeof(PsCell) <= MAX_ROW_BYTES) return TRUE;
-  g_autofree char *key = ps_blob_printable(row->key);
-  return ps_cell_fail(error, PS_CELL_ERROR_ROW_TOO_BIG,
-                      "Max row size allowed: %d, but the row is bigger than that; read '%s' in "
-                      "parts, by naming columns or with ColumnRangeFilter",
-                      MAX_ROW_BYTES, key);
-}
-
 static void gather(PsRowReader *reader, PsRow *row) {
   PsCellCursor *cursor = reader->cursor;
   const PsFamilyChoice *last_family = &reader->range->families[reader->range->n_families - 1];
@@ -160,7 +162,6 @@ static void gather(PsRowReader *reader, PsRow *row) {
     }
     gboolean is_read = !found->starts_column || start_column(reader, &walk, found->cell.qualifier);
     PsNext next = is_read ? visit(reader, &walk, found, row) : PS_NEXT_COLUMN;
-    if (reader->input.error == NULL) check_size(row, &reader->input.error);
     if (next == PS_NEXT_CELL || (next == PS_NEXT_COLUMN && leave_column(reader, &walk))) continue;
     if (walk.choice == last_family) return;
     walk.is_over = TRUE;
@@ -199,6 +200,7 @@ static void judge_other_families(PsRowReader *reader, PsRow *row) {
 static gboolean read_filtered(PsRowReader *reader, PsRow *row) {
   PsFilter *filter = reader->filter;
   reader->input.row = row->key;
+  reader->input.may_jump = !recalls_cells(filter);
   if (ps_filter_rejects_key(filter, &reader->input)) {
     /* Going forwards, HBase shows the filter a rejected row's cells, and one may end a WHILE. */
     if ((filter->traits & PS_FILTER_RECALLS_ROWS) && !reader->range->is_reversed)

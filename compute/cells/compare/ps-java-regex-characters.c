@@ -88,10 +88,13 @@ static void emit_range(PsTranslation *self, gunichar first, gunichar last) {
     emit_span(self, MAX(first, 'A') - 'A' + 'a', MIN(last, 'Z') - 'A' + 'a');
   if (first <= 'z' && last >= 'a')
     emit_span(self, MAX(first, 'a') - 'a' + 'A', MIN(last, 'z') - 'a' + 'A');
+  if (!folds_unicode(self)) return;
   /* PCRE2 keeps the Turkish pair apart from i. */
-  gboolean has_i = (first <= 'i' && last >= 'i') || (first <= 'I' && last >= 'I') ||
-                   (first == last && (first == U'İ' || first == U'ı'));
-  if (has_i && folds_unicode(self)) g_string_append(self->out, "iİı");
+  if ((first <= 'i' && last >= 'i') ||
+      (first == last && (first == 'I' || first == U'İ' || first == U'ı')))
+    g_string_append(self->out, "iİı");
+  else if (first <= 'I' && last >= 'I')
+    g_string_append(self->out, "ı");
 }
 
 static gboolean is_listed(const char *name, const char *names) {

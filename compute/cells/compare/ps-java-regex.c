@@ -8,8 +8,13 @@ enum { MAX_GROUP_DEPTH = 100 };
 /* Java's line ends are \n, \r\n and these. */
 #define OTHER_ENDS "\\r\\x{85}\\x{2028}\\x{2029}"
 #define LINE_END "(?:\\r\\n|(?<!\\r)\\n|[" OTHER_ENDS "])"
-/* To \b, though not to \w, the letters of every script are part of a word. */
-#define WORD "[\\p{L}\\p{Nd}\\p{Mn}_]"
+/* To \b, though not to \w, the letters of every script are part of a word, and so are the marks on
+ * them. A look-behind has a fixed length, so four marks are taken to be on a letter. */
+#define LETTER "[\\p{L}\\p{Nd}]"
+#define MARK "\\p{Mn}"
+#define ON_LETTER LETTER "|" LETTER MARK "|" LETTER MARK "{2}|" LETTER MARK "{3}|" MARK "{4}"
+#define AFTER_WORD "(?<=_|" ON_LETTER ")"
+#define WORD "_|" LETTER "|(?<=" ON_LETTER ")" MARK
 
 gboolean ps_translation_fail(PsTranslation *self, const char *message) {
   return ps_cell_fail(self->error, PS_CELL_ERROR_ILLEGAL_ARGUMENT, "%s", message);
@@ -70,9 +75,9 @@ static const char *place(gunichar letter, PsRegexFlags flags) {
     case 'z':
       return "(?:\\z)";
     case 'b':
-      return "(?(?<=" WORD ")(?!" WORD ")|(?=" WORD "))";
+      return "(?" AFTER_WORD "(?!" WORD ")|(?=" WORD "))";
     case 'B':
-      return "(?(?<=" WORD ")(?=" WORD ")|(?!" WORD "))";
+      return "(?" AFTER_WORD "(?=" WORD ")|(?!" WORD "))";
     case 'R':
       return "(?:\\r\\n|" CALLOUT "\\v)";
     default:

@@ -138,12 +138,19 @@ static gboolean any_rejects_key(PsFilter *self, PsFilterInput *input) {
 static const PsCellHint *nearest_hint(const AnyOf *any) {
   const PsCellHint *nearest = NULL;
   for (guint i = 0; i < any->filter.n_children; i++) {
-    if (ps_filter_has_ended(any->filter.children[i])) continue;
+    if (ps_filter_has_ended(any->filter.children[i]) ||
+        any->branches[i].verdict.next == PS_NEXT_FAMILY)
+      continue;
     const PsCellHint *hint = any->branches[i].verdict.hint;
     if (hint == NULL) return NULL;
     if (nearest == NULL || is_nearer(hint, nearest)) nearest = hint;
   }
   return nearest;
+}
+
+static PsNext nearer_of(PsNext a, PsNext b, const PsFilterInput *input) {
+  if ((a == PS_NEXT_HINTED) == (b == PS_NEXT_HINTED)) return MIN(a, b);
+  return input->may_jump && MIN(a, b) == PS_NEXT_FAMILY ? PS_NEXT_HINTED : PS_NEXT_CELL;
 }
 
 static PsVerdict any_judge(PsFilter *self, PsFilterInput *input) {
@@ -158,12 +165,7 @@ static PsVerdict any_judge(PsFilter *self, PsFilterInput *input) {
       *branch = (Branch){ps_filter_judge(self->children[i], input), input->family_serial,
                          input->column_serial};
     PsNext next = branch->verdict.next;
-    if (is_first)
-      merged.next = next;
-    else if ((next == PS_NEXT_HINTED) != (merged.next == PS_NEXT_HINTED))
-      merged.next = PS_NEXT_CELL;
-    else
-      merged.next = MIN(merged.next, next);
+    merged.next = is_first ? next : nearer_of(merged.next, next, input);
     merged.includes |= branch->verdict.includes;
     is_first = FALSE;
   }

@@ -16,8 +16,9 @@ typedef struct {
   PsBlob row;
   const PsCell *cell;
   guint64 family_serial, column_serial; /* each changes when the cell's family or column does */
-  GString *scratch;                     /* made by the first to need it */
-  GError *error;                        /* once it is set, every answer is void */
+  gboolean may_jump; /* further than HBase would, as no node of the tree recalls cells */
+  GString *scratch;  /* made by the first to need it */
+  GError *error;     /* once it is set, every answer is void */
 } PsFilterInput;
 
 /* A later place in the cell's family. */
