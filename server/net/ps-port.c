@@ -11,7 +11,6 @@
 
 #include "server/net/ps-connection.h"
 #include "server/net/ps-linger.h"
-#include "server/net/ps-listen.h"
 #include "server/net/ps-socket.h"
 #include "storage/value/ps-error.h"
 
@@ -36,7 +35,6 @@ typedef struct {
 struct PsPort {
   PsDispatcher dispatcher;
   PsPortLimits limits;
-  guint16 number;
   /* An event's data is a Peer, or the address of one of the last three. */
   int epoll, listener, ticker, stop_signal;
   GPtrArray *workers;
@@ -45,6 +43,8 @@ struct PsPort {
   GMutex lock;        /* guards @peers, and keeps the socket of each one open */
   GQueue peers;
 };
+
+static atomic_uint n_connections; /* ports share the process's descriptors */
 
 static gboolean arm(const PsPort *port, int operation, int descriptor, guint32 events,
                     gpointer data) {
@@ -60,6 +60,7 @@ static void remove_peer(PsPort *port, Peer *peer) {
   g_mutex_lock(&port->lock);
   g_queue_unlink(&port->peers, &peer->link);
   g_mutex_unlock(&port->lock);
+  n_connections--;
   port->n_held_bytes -= peer->n_held_bytes;
   /* A worker inside epoll_wait() may hold the socket's last reference, and then closing it would
    * take effect only when that worker next wakes. */
@@ -77,8 +78,8 @@ static void add_peer(PsPort *port, int socket) {
   peer->deadline_us = NEVER;
   g_mutex_lock(&port->lock);
   g_queue_push_tail_link(&port->peers, &peer->link);
-  gboolean fits = port->peers.length <= port->limits.max_connections;
   g_mutex_unlock(&port->lock);
+  gboolean fits = ++n_connections <= port->limits.max_connections;
   if (!fits || !arm(port, EPOLL_CTL_ADD, socket, EPOLLIN | EPOLLONESHOT, peer))
     remove_peer(port, peer);
 }
@@ -180,23 +181,16 @@ static gboolean start(PsPort *port, GError **error) {
   return TRUE;
 }
 
-PsPort *ps_port_open(const char *host, guint16 number, const PsDispatcher *dispatcher,
-                     const PsPortLimits *limits, GError **error) {
-  int listener = ps_listen(host, &number, error);
-  if (listener < 0) return NULL;
+PsPort *ps_port_open(int listener, const PsDispatcher *dispatcher, const PsPortLimits *limits,
+                     GError **error) {
   ps_socket_tune(listener);
   g_autoptr(PsPort) port = g_new0(PsPort, 1);
   port->dispatcher = *dispatcher;
   port->limits = *limits;
-  port->number = number;
   port->listener = listener;
   port->workers = g_ptr_array_new();
   g_mutex_init(&port->lock);
   return start(port, error) ? g_steal_pointer(&port) : NULL;
-}
-
-guint16 ps_port_number(const PsPort *port) {
-  return port->number;
 }
 
 static void see_peers_off(PsPort *port) {

@@ -13,7 +13,7 @@ typedef struct PsPort PsPort;
 
 typedef struct {
   guint n_workers;         /* calls that can run at once; more wait their turn */
-  guint max_connections;   /* further ones are closed at once */
+  guint max_connections;   /* to all ports of the process; further ones are closed at once */
   gsize max_message_bytes; /* below 1 GiB */
   /* Once other connections hold this much of unfinished requests and unread replies, one that comes
    * to hold more than a little is closed. */
@@ -30,12 +30,10 @@ typedef struct {
 /* Raises the process's limit on open files as far as it may. Returns: that limit. */
 guint ps_raise_open_file_limit(void);
 
-/* Copies @dispatcher and @limits. @host, @number and errors are as for ps_listen().
+/* Copies @dispatcher and @limits. Takes over @listener, which is from ps_listen().
  * Returns: (transfer full): the port, already accepting connections, or NULL. */
-PsPort *ps_port_open(const char *host, guint16 number, const PsDispatcher *dispatcher,
-                     const PsPortLimits *limits, GError **error);
-
-guint16 ps_port_number(const PsPort *port);
+PsPort *ps_port_open(int listener, const PsDispatcher *dispatcher, const PsPortLimits *limits,
+                     GError **error);
 
 /* Stops accepting, waits for running calls, sends their replies, and frees @port. */
 void ps_port_close(PsPort *port);

@@ -13,12 +13,13 @@ static PsUploads *uploads_of(const PsCall *call) {
   return ((PsSelectorContext *)call->context)->uploads;
 }
 
-static void write_failure(PsCall *call, const GError *error) {
+static gboolean write_failure(PsCall *call, const GError *error) {
   PsIdlSelectorError *failure = g_object_new(PS_IDL_TYPE_SELECTOR_ERROR, NULL);
   failure->message = g_utf8_make_valid(error->message, -1);
   failure->code = g_strdup(ps_error_name(error));
   failure->retryable = ps_error_is_transient(error);
   ps_call_write_struct(call, PS_IDL_FAILURE_FIELD, failure);
+  return TRUE;
 }
 
 /* The return_*() functions take what they are given, which is NULL after a failure. */
@@ -209,29 +210,31 @@ static gboolean abort_load(PsCall *call, gpointer arguments, G_GNUC_UNUSED GErro
 }
 
 static const PsMethod methods[] = {
-    {"query", NULL, query},
-    {"batch", NULL, batch},
-    {"ping", ps_idl_selector_ping_args_get_type, ping},
-    {"tables", ps_idl_selector_tables_args_get_type, tables},
-    {"describe", ps_idl_selector_describe_args_get_type, describe},
-    {"history", ps_idl_selector_history_args_get_type, history},
-    {"rollback", ps_idl_selector_rollback_args_get_type, rollback},
-    {"drop_partition", ps_idl_selector_drop_partition_args_get_type, drop_partition},
-    {"drop_table", ps_idl_selector_drop_table_args_get_type, drop_table},
-    {"preview_load", ps_idl_selector_preview_load_args_get_type, preview_load},
-    {"begin_load", ps_idl_selector_begin_load_args_get_type, begin_load},
-    {"renew_load", ps_idl_selector_renew_load_args_get_type, renew_load},
-    {"upload", ps_idl_selector_upload_args_get_type, upload},
-    {"add_segment", ps_idl_selector_add_segment_args_get_type, add_segment},
-    {"publish_load", ps_idl_selector_publish_load_args_get_type, publish_load},
-    {"abort_load", ps_idl_selector_abort_load_args_get_type, abort_load},
-    {NULL, NULL, NULL},
+    {"query", query, NULL, NULL},
+    {"batch", batch, NULL, NULL},
+    {"ping", ping, ps_idl_selector_ping_args_get_type, NULL},
+    {"tables", tables, ps_idl_selector_tables_args_get_type, NULL},
+    {"describe", describe, ps_idl_selector_describe_args_get_type, NULL},
+    {"history", history, ps_idl_selector_history_args_get_type, NULL},
+    {"rollback", rollback, ps_idl_selector_rollback_args_get_type, NULL},
+    {"drop_partition", drop_partition, ps_idl_selector_drop_partition_args_get_type, NULL},
+    {"drop_table", drop_table, ps_idl_selector_drop_table_args_get_type, NULL},
+    {"preview_load", preview_load, ps_idl_selector_preview_load_args_get_type, NULL},
+    {"begin_load", begin_load, ps_idl_selector_begin_load_args_get_type, NULL},
+    {"renew_load", renew_load, ps_idl_selector_renew_load_args_get_type, NULL},
+    {"upload", upload, ps_idl_selector_upload_args_get_type, NULL},
+    {"add_segment", add_segment, ps_idl_selector_add_segment_args_get_type, NULL},
+    {"publish_load", publish_load, ps_idl_selector_publish_load_args_get_type, NULL},
+    {"abort_load", abort_load, ps_idl_selector_abort_load_args_get_type, NULL},
+    {0},
 };
 
 PsDispatcher ps_selector_dispatcher(PsSelectorContext *context) {
-  return (PsDispatcher){"Selector",
-                        methods,
-                        write_failure,
-                        context,
-                        {PS_THRIFT_MAX_LIST_ITEMS, PS_THRIFT_MAX_STRUCTS}};
+  return (PsDispatcher){
+      .service = "Selector",
+      .methods = methods,
+      .write_failure = write_failure,
+      .context = context,
+      .budget = {PS_THRIFT_MAX_LIST_ITEMS, PS_THRIFT_MAX_STRUCTS},
+  };
 }

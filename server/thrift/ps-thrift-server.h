@@ -1,18 +1,32 @@
-/* The Thrift port of `promsel serve`: the Selector service of thrift/promsel.thrift.
+/* The Thrift ports of `promsel serve`: one for the Selector service, and one for each of HBase's.
+ * The Selector port also serves the other two, to clients that multiplex.
  * Threads: it runs on threads of its own, and needs no main loop. */
 #pragma once
 #include "server/service/ps-service.h"
 
+typedef enum {
+  PS_SERVES_SELECTOR,
+  PS_SERVES_THRIFT1,
+  PS_SERVES_THRIFT2,
+  PS_N_THRIFT_SERVICES,
+} PsThriftService;
+
 typedef struct PsThriftServer PsThriftServer;
 
-/* Serves @coordinator, which must come from ps_coordinator_open() and outlive the server, on @host
- * (a name or an address) and @port (0 for any free one). Also raises the process's limit on open
- * files. A port that is taken is PS_ERROR_UNAVAILABLE.
- * Returns: (transfer full): the server, already accepting connections, or NULL. */
-PsThriftServer *ps_thrift_server_start(PsService *coordinator, const char *host, guint16 port,
-                                       GError **error);
+/* @coordinator must come from ps_coordinator_open() and outlive the server, as must @host, a name
+ * or an address. Returns: (transfer full): a server with no ports yet. */
+PsThriftServer *ps_thrift_server_new(PsService *coordinator, const char *host,
+                                     gint64 scanner_lease_ms);
 
-guint16 ps_thrift_server_port(const PsThriftServer *server);
+/* Takes @port, 0 for any free one, for @service. One that is taken is PS_ERROR_UNAVAILABLE. */
+gboolean ps_thrift_server_listen(PsThriftServer *server, PsThriftService service, guint16 port,
+                                 GError **error);
+
+/* Starts to answer on those ports. Also raises the process's limit on open files. */
+gboolean ps_thrift_server_start(PsThriftServer *server, GError **error);
+
+/* Returns: 0 if @service has none. */
+guint16 ps_thrift_server_port(const PsThriftServer *server, PsThriftService service);
 
 /* Stops accepting, waits for running calls, sends their replies, closes every connection and frees
  * @server. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "ps_idl_promsel_types.h"
+#include "server/net/ps-listen.h"
 #include "server/net/ps-port.h"
 
 enum { BIG_BYTES = 24 << 20, HANG_MS = 120000, NEVER_MS = 3600000 };
@@ -13,6 +14,7 @@ typedef struct {
   GAsyncQueue *started, *released; /* a token for each call of "wait" */
   PsPortLimits limits;
   PsPort *port;
+  guint16 number;
 } Fixture;
 
 /* Returns its text; "big" returns far more than a socket holds, and "wait" waits to be released. */
@@ -46,13 +48,14 @@ static void tear_down(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
 
 /* The first call opens the port, with the limits as they then are. */
 static int connect_client(Fixture *fixture) {
-  static const PsMethod methods[] = {{"echo", ps_idl_selector_ping_args_get_type, echo}, {0}};
+  static const PsMethod methods[] = {{"echo", echo, ps_idl_selector_ping_args_get_type, NULL}, {0}};
+  PsDispatcher dispatcher = {
+      .service = "Echo", .methods = methods, .context = fixture, .budget = PS_WIRE_UNLIMITED};
   if (fixture->port == NULL)
-    fixture->port = ps_port_open("127.0.0.1", 0,
-                                 &(PsDispatcher){"Echo", methods, NULL, fixture, PS_WIRE_UNLIMITED},
+    fixture->port = ps_port_open(ps_listen("127.0.0.1", &fixture->number, NULL), &dispatcher,
                                  &fixture->limits, NULL);
   struct sockaddr_in address = {.sin_family = AF_INET,
-                                .sin_port = htons(ps_port_number(fixture->port)),
+                                .sin_port = htons(fixture->number),
                                 .sin_addr = {htonl(INADDR_LOOPBACK)}};
   int client = socket(AF_INET, SOCK_STREAM, 0);
   g_assert_no_errno(connect(client, (struct sockaddr *)&address, sizeof address));

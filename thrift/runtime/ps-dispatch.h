@@ -2,6 +2,7 @@
  * Threads: any, each with a codec of its own. */
 #pragma once
 #include "thrift/runtime/ps-codec.h"
+#include "thrift/runtime/ps-shape.h"
 
 enum { PS_RESULT_FIELD = 0 }; /* of a method's result struct; its exceptions follow */
 
@@ -10,28 +11,41 @@ typedef struct {
   PsCodec *codec;
   PsWireReader reader; /* at the arguments, if the method reads them itself */
   PsWriter writer;     /* inside the result struct */
+  PsPool pool;         /* lasts for the call */
 } PsCall;
 
+/* With neither a type nor a shape, @run reads the call's arguments itself, and passes ps_read_end()
+ * before it acts. */
 typedef struct {
   const char *name;
-  /* NULL if @run reads the call's arguments itself, and passes ps_read_end() before it acts. */
-  GType (*arguments_type)(void);
   /* Writes the result's field, unless the method is void. What it wrote before failing is
    * discarded. */
   gboolean (*run)(PsCall *call, gpointer arguments, GError **error);
+  GType (*arguments_type)(void);
+  const PsShape *arguments_shape;
 } PsMethod;
 
-typedef struct {
-  const char *service;     /* its name, for messages */
+typedef struct PsDispatcher PsDispatcher;
+struct PsDispatcher {
+  const char *service;     /* its name in the IDL */
   const PsMethod *methods; /* searched in order, up to one without a name */
-  /* Writes the declared exception that stands for a method's @error. */
-  void (*write_failure)(PsCall *call, const GError *error);
+  /* Writes the declared exception that stands for a method's @error.
+   * Returns: FALSE if there is none, and the reply is to be Thrift's "internal error". */
+  gboolean (*write_failure)(PsCall *call, const GError *error);
   gpointer context;
   PsWireBudget budget; /* for each call */
-} PsDispatcher;
+
+  /* The services of this process, up to a NULL; nullable. A call that is meant for one of them is
+   * refused with its @directions. */
+  const PsDispatcher *const *neighbours;
+  const char *directions;
+  /* Whether they too are served here, to clients that multiplex: "Service:method". */
+  gboolean serves_neighbours;
+};
 
 /* Appends the reply to @out. @message has passed the walker; if it still cannot be decoded, or
- * names no method, the reply is an application exception. Both of these overwrite @message. */
+ * names no method, the reply is an application exception. Both of these overwrite @message.
+ * Only methods with generated arguments or results need @codec. */
 void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, guint8 *message, gsize length,
                  GString *out);
 

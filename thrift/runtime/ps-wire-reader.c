@@ -2,24 +2,24 @@
 
 #include <string.h>
 
-static void fail(PsWireReader *reader, const char *fault) {
+void ps_read_fail(PsWireReader *reader, const char *fault) {
   if (reader->fault == NULL) reader->fault = fault;
   reader->cursor.length = 0;
 }
 
 void ps_read_reject(PsWireReader *reader) {
-  fail(reader, "it does not match the IDL");
+  ps_read_fail(reader, "it does not match the IDL");
 }
 
 static gboolean has_bytes(PsWireReader *reader, guint64 n_bytes) {
   if (G_LIKELY(reader->cursor.offset + n_bytes <= reader->cursor.length)) return TRUE;
-  fail(reader, "a value runs past the end of the message");
+  ps_read_fail(reader, "a value runs past the end of the message");
   return FALSE;
 }
 
 static gboolean spend(PsWireReader *reader, guint *budget, guint amount, const char *fault) {
   if (amount > *budget) {
-    fail(reader, fault);
+    ps_read_fail(reader, fault);
     return FALSE;
   }
   *budget -= amount;
@@ -81,7 +81,7 @@ const char *ps_read_string(PsWireReader *reader) {
   PsBlob blob = ps_read_blob(reader);
   char *text = (char *)blob.bytes;
   if (!g_utf8_validate_len(text, blob.length, NULL))
-    fail(reader, "a string is not UTF-8 or contains a NUL");
+    ps_read_fail(reader, "a string is not UTF-8 or contains a NUL");
   if (reader->fault != NULL) return "";
   text = memmove(text - 1, text, blob.length);
   text[blob.length] = '\0';
@@ -215,7 +215,7 @@ static gboolean has_value(const PsWireReader *reader, const PsWireField *field) 
 
 static void skip(PsWireReader *reader, guint8 type, guint depth) {
   if (depth > PS_WIRE_MAX_DEPTH) {
-    fail(reader, "it is nested too deeply");
+    ps_read_fail(reader, "it is nested too deeply");
   } else if (type == T_STRUCT) {
     for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);)
       if (has_value(reader, &field)) skip(reader, field.type, depth + 1);

@@ -48,6 +48,8 @@ gboolean ps_read_end(const PsWireReader *reader, GError **error);
 
 /* Records that the message is not what the IDL describes. */
 void ps_read_reject(PsWireReader *reader);
+/* Records another @fault, which is static. */
+void ps_read_fail(PsWireReader *reader, const char *fault);
 
 /* Returns: the state for ps_read_field(), which returns FALSE once the struct has ended. */
 PsWireField ps_read_struct(PsWireReader *reader);
