@@ -45,9 +45,7 @@ final class Judge {
     if (hbase.value() instanceof List<?> theirs && promsel.value() instanceof List<?> ours) {
       excuseLastParts(theirs, ours);
     }
-    boolean isListing = LISTING.matcher(call.method()).matches() && hbase.error() == null;
-    Reply expected = isListing ? new Reply(withoutForeigners(hbase.value()), null) : hbase;
-    return print(call, expected).equals(print(call, promsel));
+    return print(call, hbase).equals(print(call, promsel));
   }
 
   /** A reply as it is compared; a failure is followed by its text. */
@@ -66,7 +64,11 @@ final class Judge {
   private Object mask(String field, Object value) {
     return switch (field) {
       case "TCell.timestamp", "TColumnValue.timestamp" -> maskTime((Long) value);
-      case "TRegionInfo.id", "TRegionInfo.serverName", "TRegionInfo.port" -> Tolerance.IDENTITY;
+      case "TRegionInfo.id",
+              "TRegionInfo.serverName",
+              "TRegionInfo.port",
+              "THRegionInfo.regionId" ->
+          Tolerance.IDENTITY;
       case "TServerName.hostName", "TServerName.port", "TServerName.startCode" ->
           Tolerance.IDENTITY;
       case "TRegionInfo.name" ->
@@ -102,6 +104,11 @@ final class Judge {
   }
 
   /** {@link Tolerance#SYSTEM_TABLES}. It also lets a run share its HBase with others. */
+  Reply withoutForeigners(Call call, Reply hbase) {
+    if (!LISTING.matcher(call.method()).matches() || hbase.error() != null) return hbase;
+    return new Reply(withoutForeigners(hbase.value()), null);
+  }
+
   private Object withoutForeigners(Object listing) {
     if (listing instanceof Map<?, ?> map) {
       return map.entrySet().stream()

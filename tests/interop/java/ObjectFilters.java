@@ -1,4 +1,4 @@
-import java.util.List;
+import java.util.Arrays;
 import java.util.regex.Pattern;
 import org.apache.hadoop.hbase.CompareOperator;
 import org.apache.hadoop.hbase.filter.BitComparator;
@@ -16,7 +16,7 @@ import org.apache.hadoop.hbase.filter.ValueFilter;
 record ObjectFilters(Dice dice) {
   Filter any() {
     return switch (dice.between(0, 4)) {
-      case 0 -> new MultiRowRangeFilter(List.of(range("\0", "r1"), range("r10", "s")));
+      case 0 -> new MultiRowRangeFilter(Arrays.asList(range("\0", "r1"), range("r10", "s")));
       case 1 -> new ColumnPaginationFilter(dice.between(0, 4), bytes(dice.qualifier()));
       case 2 -> new TimestampsFilter(dice.several(1, 5, dice::timestamp), true);
       case 3 ->

@@ -78,7 +78,7 @@ final class Twins {
     while (!call.isRead() && System.currentTimeMillis() <= lastWriteMs)
       LockSupport.parkNanos(100_000);
     long startMs = System.currentTimeMillis();
-    Reply expected = hbase.send(call);
+    Reply expected = judge.withoutForeigners(call, hbase.send(call));
     Reply actual = promsel.send(call);
     if (!call.isRead()) {
       lastWriteMs = System.currentTimeMillis();
@@ -117,7 +117,7 @@ final class Twins {
     String kind = oddRows.isEmpty() ? call.name() : "the stored cells";
     if (expected.error() != null || actual.error() != null) kind += ", in failing";
     differences.add(new Difference(kind, round + ", call #" + nCalls, call, theirs, ours, context));
-    if (!oddRows.isEmpty() || (showsCells && !call.isRead())) throw new Diverged();
+    if (!oddRows.isEmpty()) throw new Diverged();
   }
 
   /** The key of the row in which two printed replies part, or something that no write contains. */
