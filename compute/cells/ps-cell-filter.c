@@ -59,9 +59,7 @@ void ps_filter_adopt(PsCellFilter *owner, PsFilter *parent, PsFilter *const *chi
 
 void ps_filter_reverse(PsFilter *filter) {
   filter->is_reversed = TRUE;
-  /* SKIP and WHILE, the only parents with this trait of their own, keep the direction from their
-   * child. */
-  if (filter->class->traits & PS_FILTER_NEEDS_WHOLE_ROWS) return;
+  if (filter->class->hides_direction) return;
   for (guint i = 0; i < filter->n_children; i++) ps_filter_reverse(filter->children[i]);
 }
 

@@ -143,7 +143,6 @@ static PsCellRange range_ahead(PsCellScan *scan, const PsReadPlan *plan) {
       .families = plan->families,
       .n_families = plan->n_families,
       .names_no_columns = scan->query.n_columns == 0,
-      .origin = bounds->start,
       .memo = &scan->memo,
   };
 }

@@ -27,7 +27,6 @@ typedef struct {
 
   /* For tables that compute their rows on demand. */
   gboolean names_no_columns; /* so @families is every one */
-  PsBlob origin;             /* the scan's start row, which @first leaves behind as it is resumed */
   /* Room to keep something between the cursors of one scan; NULL for a get. */
   struct PsCellMemo *memo;
 } PsCellRange;

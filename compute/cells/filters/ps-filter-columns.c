@@ -20,27 +20,21 @@ typedef struct {
   PsCellHint prefixes[]; /* ascending */
 } Prefixes;
 
+static int compare_qualifiers(const void *a, const void *b) {
+  return ps_blob_compare(((const PsCellHint *)a)->qualifier, ((const PsCellHint *)b)->qualifier);
+}
+
 /* Only the greatest prefix that is not above the qualifier is tried, so 'ab' hides 'a' from "ac".
  */
 static PsVerdict prefixes_judge(PsFilter *self, PsFilterInput *input) {
   const Prefixes *set = (Prefixes *)self;
   PsBlob qualifier = input->cell->qualifier;
   if (set->n_prefixes == 0) return PS_INCLUDE;
-  guint above = 0;
-  for (guint high = set->n_prefixes; above < high;) {
-    guint middle = above + (high - above) / 2;
-    if (ps_blob_compare(set->prefixes[middle].qualifier, qualifier) <= 0)
-      above = middle + 1;
-    else
-      high = middle;
-  }
+  guint above = ps_count_up_to(&(PsCellHint){.qualifier = qualifier}, set->prefixes,
+                               set->n_prefixes, sizeof(PsCellHint), compare_qualifiers);
   if (above > 0 && ps_blob_has_prefix(qualifier, set->prefixes[above - 1].qualifier))
     return PS_INCLUDE;
   return above < set->n_prefixes ? PS_SEEK(&set->prefixes[above]) : PS_EXCLUDE(PS_NEXT_FAMILY);
-}
-
-static int compare_qualifiers(const void *a, const void *b) {
-  return ps_blob_compare(((const PsCellHint *)a)->qualifier, ((const PsCellHint *)b)->qualifier);
 }
 
 PsFilter *ps_filter_column_prefixes(PsCellFilter *owner, const PsBlob *prefixes, guint n_prefixes,
@@ -145,25 +139,19 @@ typedef struct {
   gint64 timestamps[]; /* ascending */
 } Timestamps;
 
+static int compare_timestamps(const void *a, const void *b) {
+  gint64 left = *(const gint64 *)a, right = *(const gint64 *)b;
+  return (left > right) - (left < right);
+}
+
 static PsVerdict timestamps_judge(PsFilter *self, PsFilterInput *input) {
   Timestamps *set = (Timestamps *)self;
-  guint newer = 0;
-  for (guint high = set->n_timestamps; newer < high;) {
-    guint middle = newer + (high - newer) / 2;
-    if (set->timestamps[middle] <= input->cell->timestamp)
-      newer = middle + 1;
-    else
-      high = middle;
-  }
+  guint newer = ps_count_up_to(&input->cell->timestamp, set->timestamps, set->n_timestamps,
+                               sizeof(gint64), compare_timestamps);
   if (newer == 0) return PS_EXCLUDE(PS_NEXT_COLUMN);
   set->hint.timestamp = set->timestamps[newer - 1];
   if (set->hint.timestamp == input->cell->timestamp) return PS_INCLUDE;
   return set->seeks ? PS_SEEK(&set->hint) : PS_EXCLUDE(PS_NEXT_CELL);
-}
-
-static int compare_timestamps(const void *a, const void *b) {
-  gint64 left = *(const gint64 *)a, right = *(const gint64 *)b;
-  return (left > right) - (left < right);
 }
 
 PsFilter *ps_filter_timestamps(PsCellFilter *owner, const gint64 *timestamps, guint n_timestamps,

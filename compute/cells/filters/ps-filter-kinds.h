@@ -79,3 +79,17 @@ PsFilter *ps_filter_dependent_column(PsCellFilter *owner, PsColumnTest column);
 gboolean ps_filter_check_count(const char *name, gint64 number, GError **error);
 /* Fails if a filter's text or protobuf is too long. */
 gboolean ps_filter_check_length(PsBlob source, GError **error);
+
+/* Returns: how many of the @sorted items are at or below @key. The arguments are bsearch()'s. */
+static inline guint ps_count_up_to(gconstpointer key, gconstpointer sorted, guint n_items,
+                                   gsize item_bytes, GCompareFunc compare) {
+  guint low = 0, high = n_items;
+  while (low < high) {
+    guint middle = low + (high - low) / 2;
+    if (compare((const char *)sorted + middle * item_bytes, key) <= 0)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}

@@ -4,8 +4,8 @@
 /* Whether @a is nearer than @b. An unknown hint leads to the next cell, so it is the nearest. */
 static gboolean is_nearer(const PsCellHint *a, const PsCellHint *b) {
   if (a == NULL || b == NULL) return b != NULL;
-  if (a->qualifier.bytes == NULL && b->qualifier.bytes == NULL) return a->timestamp > b->timestamp;
-  return ps_blob_compare(a->qualifier, b->qualifier) < 0;
+  if (a->qualifier.bytes == NULL) return b->qualifier.bytes != NULL || a->timestamp > b->timestamp;
+  return b->qualifier.bytes != NULL && ps_blob_compare(a->qualifier, b->qualifier) < 0;
 }
 
 static void prune_by_each(PsFilter *self, PsRow *row) {

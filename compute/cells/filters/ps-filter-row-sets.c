@@ -25,16 +25,13 @@ static gboolean is_below(PsBlob key, PsBlob bound) {
   return bound.bytes == NULL || ps_blob_compare(key, bound) < 0;
 }
 
+static int compare_starts(const void *a, const void *b) {
+  return ps_blob_compare(((const Span *)a)->from, ((const Span *)b)->from);
+}
+
 static guint count_spans_started(const Ranges *ranges, PsBlob row) {
-  guint low = 0, high = ranges->n_spans;
-  while (low < high) {
-    guint middle = low + (high - low) / 2;
-    if (ps_blob_compare(ranges->spans[middle].from, row) <= 0)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
+  return ps_count_up_to(&(Span){.from = row}, ranges->spans, ranges->n_spans, sizeof(Span),
+                        compare_starts);
 }
 
 static gboolean ranges_contain(PsFilter *self, PsBlob row) {
@@ -60,10 +57,6 @@ static PsBlob keep_bound(PsCellFilter *owner, PsBlob key, gboolean is_after) {
   guint8 *bytes = ps_cell_filter_allocate(owner, key.length + 1);
   if (key.length > 0) memcpy(bytes, key.bytes, key.length);
   return (PsBlob){bytes, key.length + (is_after ? 1 : 0)};
-}
-
-static int compare_starts(const void *a, const void *b) {
-  return ps_blob_compare(((const Span *)a)->from, ((const Span *)b)->from);
 }
 
 static gboolean check_range(const PsBlobRange *range, GError **error) {

@@ -23,6 +23,7 @@ static gboolean skip_rejects_row(PsFilter *self) {
 PsFilter *ps_filter_skip(PsCellFilter *owner, PsFilter *child) {
   static const PsFilterClass class = {
       .traits = PS_FILTER_NEEDS_WHOLE_ROWS | PS_FILTER_RECALLS_CELLS,
+      .hides_direction = TRUE,
       .judge = watch_child,
       .transform = transform_by_child,
       .rejects_row = skip_rejects_row,
@@ -66,6 +67,7 @@ PsFilter *ps_filter_while(PsCellFilter *owner, PsFilter *child) {
   static const PsFilterClass class = {
       .traits = PS_FILTER_NEEDS_WHOLE_ROWS | PS_FILTER_RECALLS_CELLS | PS_FILTER_RECALLS_ROWS |
                 PS_FILTER_MAY_END,
+      .hides_direction = TRUE,
       .rejects_key = while_rejects_key,
       .judge = while_judge,
       .transform = transform_by_child,

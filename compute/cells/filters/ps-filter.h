@@ -54,7 +54,8 @@ typedef struct PsFilter PsFilter;
 /* Any function may be NULL, which lets everything pass. */
 typedef struct {
   PsFilterTraits traits;
-  gboolean gives_hints; /* so an AND asks it even about a cell that is already rejected */
+  gboolean gives_hints;     /* so an AND asks it even about a cell that is already rejected */
+  gboolean hides_direction; /* from its children, which then take every scan to go forwards */
   /* Returns: @row if it may have a cell to include; else a row further along the walk before which
    * none has, or absent if none at all has. */
   PsBlob (*first_useful_row)(PsFilter *self, PsBlob row);
