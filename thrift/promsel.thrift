@@ -290,6 +290,9 @@ service Selector {
 
   list<Table> tables() throws (1: SelectorError failure)
 
+  /** The names of the plain tables, which are read and changed through HBase's services. */
+  list<string> plain_tables() throws (1: SelectorError failure)
+
   Table describe(1: string table) throws (1: SelectorError failure)
 
   /** The versions that are still kept, newest first. */

@@ -14,6 +14,15 @@ static PsService *open_for_listing(PsInvocation *invocation, GError **error) {
   return open_for(invocation, PS_ACCESS_READ, error);
 }
 
+/* Apart from the listing, whose every table a program may go on to query. */
+static void mention_plain_tables(PsService *service) {
+  g_autoptr(GPtrArray) names = service->plain_tables(service, NULL); /* an older server has none */
+  if (names == NULL || names->len == 0) return;
+  g_ptr_array_add(names, NULL);
+  g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+  ps_print_message("HBase clients also see these plain tables: %s", list);
+}
+
 static gboolean run_tables(PsInvocation *invocation, GError **error) {
   g_autoptr(PsService) service = open_for_listing(invocation, error);
   g_autoptr(GPtrArray) tables = service != NULL ? service->tables(service, error) : NULL;
@@ -26,6 +35,7 @@ static gboolean run_tables(PsInvocation *invocation, GError **error) {
     g_autoptr(PsRows) rows = ps_list_tables(tables);
     ps_print_rows(rows, invocation->format);
   }
+  mention_plain_tables(service);
   return TRUE;
 }
 

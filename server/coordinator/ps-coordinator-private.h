@@ -43,6 +43,7 @@ PsResult *ps_coordinator_answer(PsCoordinator *coordinator, const PsRequest *req
 /* ps-tables.c */
 
 GPtrArray *ps_coordinator_tables(PsService *service, GError **error);
+GPtrArray *ps_coordinator_plain_tables(PsService *service, GError **error);
 PsTableInfo *ps_coordinator_describe(PsService *service, const char *table, GError **error);
 GPtrArray *ps_coordinator_history(PsService *service, const char *table, GError **error);
 PsChange *ps_coordinator_rollback(PsService *service, const char *table, guint64 to,

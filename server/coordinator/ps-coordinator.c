@@ -17,6 +17,7 @@ static void coordinator_free(PsService *service) {
 static const PsService methods = {
     .query = ps_coordinator_query,
     .tables = ps_coordinator_tables,
+    .plain_tables = ps_coordinator_plain_tables,
     .describe = ps_coordinator_describe,
     .history = ps_coordinator_history,
     .rollback = ps_coordinator_rollback,

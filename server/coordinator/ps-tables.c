@@ -44,6 +44,10 @@ GPtrArray *ps_coordinator_tables(PsService *service, GError **error) {
   return g_steal_pointer(&tables);
 }
 
+GPtrArray *ps_coordinator_plain_tables(PsService *service, GError **error) {
+  return ps_catalog_plain_names(ps_coordinator_of(service)->catalog, error);
+}
+
 PsTableInfo *ps_coordinator_describe(PsService *service, const char *table, GError **error) {
   const PsCoordinator *coordinator = ps_coordinator_of(service);
   g_autoptr(PsVersion) version = ps_catalog_version(coordinator->catalog, table, 0, error);

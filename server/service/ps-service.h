@@ -42,6 +42,8 @@ struct PsService {
 
   /* Returns: PsTableInfo, by name. */
   GPtrArray *(*tables)(PsService *self, GError **error);
+  /* Returns: the names of the plain tables, which only HBase's services read, in order. */
+  GPtrArray *(*plain_tables)(PsService *self, GError **error);
   PsTableInfo *(*describe)(PsService *self, const char *table, GError **error);
   /* Returns: a PsChange for each version that is still kept, newest first. */
   GPtrArray *(*history)(PsService *self, const char *table, GError **error);

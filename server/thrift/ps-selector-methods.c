@@ -119,6 +119,15 @@ static gboolean tables(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **
   return return_list(call, service->tables(service, error), table_item);
 }
 
+static gboolean plain_tables(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  PsService *service = service_of(call);
+  g_autoptr(GPtrArray) names = service->plain_tables(service, error);
+  if (names == NULL) return FALSE;
+  ps_write_list_field(&call->writer, PS_RESULT_FIELD, T_STRING, names->len);
+  for (guint i = 0; i < names->len; i++) ps_write_string(&call->writer, names->pdata[i]);
+  return TRUE;
+}
+
 static gboolean describe(PsCall *call, gpointer arguments, GError **error) {
   const PsIdlSelectorDescribeArgs *args = arguments;
   PsService *service = service_of(call);
@@ -214,6 +223,7 @@ static const PsMethod methods[] = {
     {"batch", batch, NULL, NULL},
     {"ping", ping, ps_idl_selector_ping_args_get_type, NULL},
     {"tables", tables, ps_idl_selector_tables_args_get_type, NULL},
+    {"plain_tables", plain_tables, ps_idl_selector_plain_tables_args_get_type, NULL},
     {"describe", describe, ps_idl_selector_describe_args_get_type, NULL},
     {"history", history, ps_idl_selector_history_args_get_type, NULL},
     {"rollback", rollback, ps_idl_selector_rollback_args_get_type, NULL},

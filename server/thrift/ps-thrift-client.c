@@ -91,6 +91,12 @@ static GPtrArray *tables(PsService *self, GError **error) {
   return g_steal_pointer(&infos);
 }
 
+static GPtrArray *plain_tables(PsService *self, GError **error) {
+  ps_autounref PsIdlSelectorPlainTablesResult *reply =
+      CALL(self, plain_tables, NEW_ARGS(plain_tables), PS_CALL_REPEATABLE, error);
+  return HAS_VALUE(reply, error) ? g_ptr_array_ref(reply->success) : NULL;
+}
+
 static PsTableInfo *describe(PsService *self, const char *table, GError **error) {
   PsIdlSelectorDescribeArgs *args = NEW_ARGS(describe);
   args->table = g_strdup(table);
@@ -246,6 +252,7 @@ PsService *ps_thrift_client_new(const char *address, GError **error) {
   client->service = (PsService){
       .query = query,
       .tables = tables,
+      .plain_tables = plain_tables,
       .describe = describe,
       .history = history,
       .rollback = rollback,

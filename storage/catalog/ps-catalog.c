@@ -108,6 +108,16 @@ static gboolean has_plain_table(const PsCatalog *catalog, const char *table, con
   return is_read;
 }
 
+GPtrArray *ps_catalog_plain_names(PsCatalog *catalog, GError **error) {
+  g_autoptr(GPtrArray) keys =
+      ps_database_list(catalog->store->catalog, 0, PS_PLAIN_TABLE_PREFIX, error);
+  if (keys == NULL) return NULL;
+  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+  for (guint i = 0; i < keys->len; i++)
+    g_ptr_array_add(names, g_strdup((char *)keys->pdata[i] + strlen(PS_PLAIN_TABLE_PREFIX)));
+  return names;
+}
+
 gboolean ps_catalog_takes_name(PsCatalog *catalog, const char *name) {
   gsize n_suffix_bytes = g_str_has_suffix(name, PS_RECORDS_SUFFIX) ? strlen(PS_RECORDS_SUFFIX) : 0;
   g_autofree char *table = g_strndup(name, strlen(name) - n_suffix_bytes);

@@ -31,6 +31,9 @@ GPtrArray *ps_catalog_history(PsCatalog *catalog, const char *table, GError **er
 #define PS_PLAIN_TABLE_PREFIX "cells/table/"
 #define PS_RECORDS_SUFFIX ".records"
 
+/* Returns: (transfer full): the plain tables' names, in order, or NULL. */
+GPtrArray *ps_catalog_plain_names(PsCatalog *catalog, GError **error);
+
 /* Whether @name is taken by a selector table. */
 gboolean ps_catalog_takes_name(PsCatalog *catalog, const char *name);
 

@@ -338,3 +338,7 @@ def test_both_kinds_of_table_share_one_set_of_names(server, client, write, data_
     beside = harness.Cli("--data", data_dir)
     assert "plain HBase table" in beside.run("query", "p", code=1).stderr
     assert beside.rows("s") == [[1]]
+    for cli in (beside, server.cli):
+        listing = cli.run("tables", "--format", "json")
+        assert [table["name"] for table in listing.json()["tables"]] == ["s"]
+        assert listing.stderr.endswith("plain tables: p, q.records\n")
