@@ -67,7 +67,7 @@ static void write_region_location(PsCall *call, const PsCellTable *table, guint 
   ps_write_i64_field(writer, 3, ps_front(call)->started_ms);
   ps_write_struct_end(writer);
   ps_write_struct_field(writer, 2);
-  ps_write_i64_field(writer, 1, table->created_ms);
+  ps_write_i64_field(writer, 1, 0); /* the id, which HBase leaves so in this service */
   ps_write_string_field(writer, 2, table->name);
   ps_write_blob_field(writer, 3, boundary(table, region));
   ps_write_blob_field(writer, 4, boundary(table, region + 1));

@@ -9,7 +9,7 @@ enum { MAX_ROWS_TIMES_COLUMNS = 100000000 };
 typedef struct {
   PsBlob table, row, column, start, stop, prefix, filter;
   PsList rows, columns, attributes;
-  PsNumber timestamp, n_versions, batch_size, sorts_columns, is_reversed, scanner, n_rows;
+  PsScalar timestamp, n_versions, batch_size, sorts_columns, is_reversed, scanner, n_rows;
 } Arguments;
 
 static void write_cell(PsWriter *writer, const PsCell *cell) {
@@ -84,8 +84,8 @@ static PsList one_or_many(const PsBlob *one, PsList many) {
 
 static PsCellQuery query_of(PsCall *call, const Arguments *args) {
   PsCellQuery query = PS_CELL_QUERY_INIT;
-  query.time.max = ps_number_or(args->timestamp, PS_LATEST);
-  query.max_versions = (gint32)ps_number_or(args->n_versions, 1);
+  query.time.max = ps_scalar_or(args->timestamp, PS_LATEST);
+  query.max_versions = (gint32)ps_scalar_or(args->n_versions, 1);
   PsList list = one_or_many(&args->column, args->columns);
   if (list.length == 0) return query;
   const PsBlob *names = list.items;
@@ -193,7 +193,7 @@ static gboolean open_scanner(PsCall *call, gpointer arguments, GError **error) {
 
 static gboolean fetch(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
-  return ps_fetch_rows_by_id(call, args->scanner.value, ps_number_or(args->n_rows, 1), write_row,
+  return ps_fetch_rows_by_id(call, args->scanner.value, ps_scalar_or(args->n_rows, 1), write_row,
                              error);
 }
 

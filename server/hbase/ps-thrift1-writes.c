@@ -4,7 +4,7 @@
 
 typedef struct {
   PsBlob column, value;
-  PsNumber is_delete, writes_to_log;
+  PsScalar is_delete, writes_to_log;
 } Mutation;
 
 typedef struct {
@@ -14,13 +14,13 @@ typedef struct {
 
 typedef struct {
   PsBlob table, row, column;
-  PsNumber amount;
+  PsScalar amount;
 } Increment;
 
 typedef struct {
   PsBlob table, row, column, value;
   PsList mutations, batches, increments, columns, values, attributes;
-  PsNumber timestamp, amount;
+  PsScalar timestamp, amount;
   Mutation put;
   Increment increment;
 } Arguments;
@@ -53,7 +53,7 @@ static PsEdit edit_of(PsEditKind kind, PsColumnName column, PsBlob value, gint64
 }
 
 static PsDurability durability_of(const Mutation *mutation) {
-  return ps_number_or(mutation->writes_to_log, TRUE) ? PS_DURABILITY_SYNC_WAL
+  return ps_scalar_or(mutation->writes_to_log, TRUE) ? PS_DURABILITY_SYNC_WAL
                                                      : PS_DURABILITY_SKIP_WAL;
 }
 
@@ -68,7 +68,7 @@ typedef struct {
 static gboolean plan_start(Plan *plan, PsCall *call, const Arguments *args, const RowBatch *batches,
                            guint n_batches, GError **error) {
   gsize n_edits = 0;
-  plan->timestamp = ps_number_or(args->timestamp, PS_LATEST);
+  plan->timestamp = ps_scalar_or(args->timestamp, PS_LATEST);
   for (guint i = 0; i < n_batches; i++) {
     if (!ps_check_row(batches[i].row, error) || !ps_check_timestamp(plan->timestamp, error))
       return FALSE;
@@ -138,7 +138,7 @@ static gboolean delete_all(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
   PsEdit edit = edit_of(args->column.bytes != NULL ? PS_EDIT_DELETE_COLUMN : PS_EDIT_DELETE_ROW,
                         ps_column_name_parse(args->column), (PsBlob){0},
-                        ps_number_or(args->timestamp, PS_LATEST));
+                        ps_scalar_or(args->timestamp, PS_LATEST));
   PsMutation mutation = {.row = args->row, .edits = &edit, .n_edits = 1};
   gint64 unused_ttl_ms = 0;
   return ps_check_timestamp(edit.cell.timestamp, error) &&

@@ -4,7 +4,7 @@
 enum { CELL_TYPE_PUT = 4 };
 
 typedef struct {
-  PsNumber min, max;
+  PsScalar min, max;
 } TimeRange;
 
 typedef struct {
@@ -16,21 +16,21 @@ typedef struct {
 typedef struct {
   PsList columns;
   TimeRange time;
-  PsNumber max_versions;
+  PsScalar max_versions;
   PsBlob filter_text, filter_bytes;
 } Choice;
 
 typedef struct {
   PsBlob row;
   Choice choice;
-  PsNumber timestamp, store_limit, store_offset, is_existence_only;
+  PsScalar timestamp, store_limit, store_offset, is_existence_only;
 } Get;
 
 typedef struct {
   PsBlob start, stop;
   Choice choice;
   PsList attributes, family_times;
-  PsNumber batch_size, is_reversed, limit;
+  PsScalar batch_size, is_reversed, limit;
 } Scan;
 
 typedef struct {
@@ -38,7 +38,7 @@ typedef struct {
   Get get;
   PsList gets;
   Scan scan;
-  PsNumber scanner, n_rows;
+  PsScalar scanner, n_rows;
 } Arguments;
 
 const PsShape ps_column_choice_shape =
@@ -107,7 +107,7 @@ static PsTimeRange time_of(TimeRange time) {
 static PsCellQuery query_of(PsCall *call, const Choice *choice) {
   PsCellQuery query = PS_CELL_QUERY_INIT;
   query.time = time_of(choice->time);
-  query.max_versions = (gint32)ps_number_or(choice->max_versions, 1);
+  query.max_versions = (gint32)ps_scalar_or(choice->max_versions, 1);
   query.n_columns = choice->columns.length;
   if (query.n_columns == 0) return query;
   const PsColumnChoice *chosen = choice->columns.items;
@@ -136,7 +136,7 @@ static gboolean run_get(PsCall *call, PsBlob name, PsCellTable **table, const Ge
   gint64 timestamp = get->timestamp.value;
   if (get->timestamp.is_set)
     query.time = (PsTimeRange){timestamp, timestamp < PS_LATEST ? timestamp + 1 : timestamp};
-  query.family_limit = (gint32)ps_number_or(get->store_limit, -1);
+  query.family_limit = (gint32)ps_scalar_or(get->store_limit, -1);
   query.family_offset = (gint32)get->store_offset.value;
   g_autoptr(PsCellFilter) filter = NULL;
   if (!ps_fetch_check_get(get->row, &query, error) || !make_filter(&get->choice, &filter, error))
@@ -231,13 +231,13 @@ static gboolean scan_once(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
   g_auto(PsScanner) scanner = {0};
   return prepare_scan(call, args, &scanner, error) &&
-         ps_fetch_rows(call, &scanner, ps_number_or(args->n_rows, 1), ps_thrift2_write_result,
+         ps_fetch_rows(call, &scanner, ps_scalar_or(args->n_rows, 1), ps_thrift2_write_result,
                        error);
 }
 
 static gboolean fetch(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
-  return ps_fetch_rows_by_id(call, args->scanner.value, ps_number_or(args->n_rows, 1),
+  return ps_fetch_rows_by_id(call, args->scanner.value, ps_scalar_or(args->n_rows, 1),
                              ps_thrift2_write_result, error);
 }
 

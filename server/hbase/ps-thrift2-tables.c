@@ -8,7 +8,7 @@ typedef struct {
   PsFamilyDescriptor family;
   PsBlob pattern, space, family_name;
   PsList tables, splits;
-  PsNumber keeps_splits;
+  PsScalar keeps_splits;
 } Arguments;
 
 static char *name_of(const PsTableName *name, GError **error) {
@@ -219,8 +219,9 @@ static gboolean delete_table(PsCall *call, gpointer arguments, GError **error) {
 #define DESCRIPTOR PS_ARGUMENT(descriptor, &ps_table_descriptor_shape)
 #define FAMILY PS_ARGUMENT(family, &ps_family_descriptor_shape)
 #define SPLITS PS_OPTIONAL_ARGUMENT(splits, PS_LIST(PS_BLOB))
-#define PATTERN PS_OPTIONAL_ARGUMENT(pattern, PS_BLOB) /* includeSysTables follows; we have none \
-                                                        */
+#define PATTERN                                                                    \
+  PS_OPTIONAL_ARGUMENT(pattern, PS_BLOB) /* includeSysTables follows; we have none \
+                                          */
 #define SPACE PS_ARGUMENT(space, PS_BLOB)
 
 const PsMethod ps_thrift2_tables[] = {

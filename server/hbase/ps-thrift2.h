@@ -5,7 +5,7 @@
 /* A TColumn. */
 typedef struct {
   PsBlob family, qualifier;
-  PsNumber timestamp;
+  PsScalar timestamp;
 } PsColumnChoice;
 
 extern const PsShape ps_column_choice_shape;

@@ -87,11 +87,18 @@ static PsExchangeOutcome advance_http(PsExchange *exchange, const PsResponder *r
   return keep_alive ? PS_EXCHANGE_ANSWERED : PS_EXCHANGE_LAST;
 }
 
+/* Until its fifth byte comes, a message with the old header passes for an incomplete frame. */
+static gboolean is_unframed(const guint8 *bytes, gsize length) {
+  if (bytes[0] != PS_WIRE_UNVERSIONED) return ps_wire_is_known(bytes[0]);
+  return length > PS_WIRE_FRAME_PREFIX_BYTES && bytes[1] == 0 && bytes[2] == 0 && bytes[3] != 0 &&
+         g_ascii_isalpha(bytes[PS_WIRE_FRAME_PREFIX_BYTES]);
+}
+
 PsExchangeOutcome ps_exchange_advance(PsExchange *exchange, const PsResponder *responder,
                                       guint8 *bytes, gsize length, gsize *n_used, GString *out) {
   if (length == 0) return PS_EXCHANGE_INCOMPLETE;
   PsExchangeOutcome outcome;
-  if (ps_wire_is_known(bytes[0]))
+  if (is_unframed(bytes, length))
     outcome = advance_unframed(&exchange->walker, responder, bytes, length, n_used, out);
   else if (g_ascii_isupper(bytes[0]))
     outcome = advance_http(exchange, responder, bytes, length, n_used, out);

@@ -2,6 +2,7 @@
  *
  *   0x80 or 0x82      an unframed message, binary or compact
  *   a capital letter  an HTTP request, whose body is the message
+ *   0                 if the fifth is a letter, an unframed message with the old binary header
  *   anything else     the length of a frame that holds the message
  *
  * Threads: plain data. It knows no sockets. */

@@ -1,9 +1,9 @@
 #include "thrift/runtime/ps-shape.h"
 
-const PsShape ps_bool_shape = {.type = T_BOOL, .size = sizeof(PsNumber)};
-const PsShape ps_i16_shape = {.type = T_I16, .size = sizeof(PsNumber)};
-const PsShape ps_i32_shape = {.type = T_I32, .size = sizeof(PsNumber)};
-const PsShape ps_i64_shape = {.type = T_I64, .size = sizeof(PsNumber)};
+const PsShape ps_bool_shape = {.type = T_BOOL, .size = sizeof(PsScalar)};
+const PsShape ps_i16_shape = {.type = T_I16, .size = sizeof(PsScalar)};
+const PsShape ps_i32_shape = {.type = T_I32, .size = sizeof(PsScalar)};
+const PsShape ps_i64_shape = {.type = T_I64, .size = sizeof(PsScalar)};
 const PsShape ps_blob_shape = {.type = T_STRING, .size = sizeof(PsBlob)};
 const PsShape ps_blob_entry_shape = PS_STRUCT(PsBlobEntry, PS_OPTIONAL(PsBlobEntry, key, PS_BLOB),
                                               PS_OPTIONAL(PsBlobEntry, value, PS_BLOB));
@@ -20,6 +20,7 @@ gpointer ps_pool_alloc(PsPool *pool, gsize n_bytes) {
 
 void ps_pool_clear(PsPool *pool) {
   g_clear_pointer(&pool->blocks, g_ptr_array_unref);
+  pool->n_bytes = 0;
 }
 
 static void read_value(PsWireReader *reader, const PsShape *shape, PsPool *pool, gpointer into);
@@ -40,7 +41,7 @@ static void read_struct(PsWireReader *reader, const PsShape *shape, PsPool *pool
     if (field.type != member->shape->type)
       ps_read_reject(reader);
     else if (field.type == T_BOOL)
-      *(PsNumber *)(into + member->offset) = (PsNumber){ps_read_bool_field(reader, &field), TRUE};
+      *(PsScalar *)(into + member->offset) = (PsScalar){ps_read_bool_field(reader, &field), TRUE};
     else
       read_member(reader, member, pool, into);
   }
@@ -93,7 +94,7 @@ static void read_value(PsWireReader *reader, const PsShape *shape, PsPool *pool,
   else if (shape->item != NULL)
     *(PsList *)into = read_container(reader, shape, pool);
   else
-    *(PsNumber *)into = (PsNumber){read_number(reader, shape->type), TRUE};
+    *(PsScalar *)into = (PsScalar){read_number(reader, shape->type), TRUE};
 }
 
 gpointer ps_read_shape(PsWireReader *reader, const PsShape *shape, PsPool *pool) {

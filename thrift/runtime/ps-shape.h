@@ -1,7 +1,7 @@
 /* Reads a Thrift value into plain C structs, from a table that gives its shape. Bytes are not
  * copied, and each list is one array. What is absent from the message stays zero.
  *
- *   typedef struct { PsBlob key; PsNumber limit; } Lookup;
+ *   typedef struct { PsBlob key; PsScalar limit; } Lookup;
  *   static const PsShape lookup_shape = PS_STRUCT(Lookup,
  *       [1] = PS_REQUIRED(Lookup, key, PS_BLOB), [2] = PS_OPTIONAL(Lookup, limit, PS_I32));
  *
@@ -13,9 +13,9 @@
 typedef struct {
   gint64 value;
   gboolean is_set;
-} PsNumber;
+} PsScalar;
 
-static inline gint64 ps_number_or(PsNumber number, gint64 otherwise) {
+static inline gint64 ps_scalar_or(PsScalar number, gint64 otherwise) {
   return number.is_set ? number.value : otherwise;
 }
 

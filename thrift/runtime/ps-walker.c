@@ -45,7 +45,18 @@ static void step_field(Step *step) {
   }
 }
 
+static void step_unversioned_header(Step *step) {
+  step_value(step, T_STRING);
+  step_value(step, T_BYTE);
+  step_value(step, T_I32);
+  open_struct(step);
+}
+
 static void step_header(Step *step) {
+  if (step->cursor.bytes[0] == PS_WIRE_UNVERSIONED) {
+    step_unversioned_header(step);
+    return;
+  }
   step->cursor.offset++;
   guint8 version = ps_cursor_byte(&step->cursor);
   if ((step->wire == PS_WIRE_BINARY ? version : version & 0x1F) != 1) {
@@ -77,7 +88,7 @@ PsWalk ps_walker_walk(PsWalker *walker, const guint8 *bytes, gsize length, gsize
   if (length == 0) return PS_WALK_INCOMPLETE;
   if (!ps_wire_is_known(bytes[0])) return PS_WALK_MALFORMED;
   do {
-    Step step = {.cursor = {bytes, length, walker->offset}, .wire = bytes[0]};
+    Step step = {.cursor = {bytes, length, walker->offset}, .wire = ps_wire_of(bytes[0])};
     read_step(walker, &step);
     if (step.cursor.offset + step.n_promised > max_bytes) return PS_WALK_TOO_LARGE;
     if (ps_cursor_overran(&step.cursor)) return PS_WALK_INCOMPLETE;

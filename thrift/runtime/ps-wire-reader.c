@@ -94,11 +94,16 @@ PsWireReader ps_read_message(guint8 *bytes, gsize length, PsWireBudget budget,
   PsWireReader reader = {.cursor = {bytes, length, 0}, .left = budget};
   guint8 wire = ps_cursor_byte(&reader.cursor), version = ps_cursor_byte(&reader.cursor);
   if (!ps_wire_is_known(wire)) ps_read_reject(&reader);
-  reader.wire = wire == PS_WIRE_COMPACT ? PS_WIRE_COMPACT : PS_WIRE_BINARY;
+  reader.wire = ps_wire_of(wire);
   if (reader.wire == PS_WIRE_COMPACT) {
     header->type = version >> 5;
     header->sequence = (gint32)ps_cursor_varint(&reader.cursor);
     header->method = ps_read_string(&reader);
+  } else if (wire == PS_WIRE_UNVERSIONED) {
+    reader.cursor.offset = 0;
+    header->method = ps_read_string(&reader);
+    header->type = ps_cursor_byte(&reader.cursor);
+    header->sequence = ps_read_i32(&reader);
   } else {
     header->type = ps_read_i16(&reader) & 0xFF;
     header->method = ps_read_string(&reader);

@@ -32,8 +32,17 @@ enum {
 /* Returns: the ThriftType in the low half of @byte; T_STOP if there is no such type. */
 guint8 ps_type_from_compact(guint8 byte);
 
+/* The binary protocol's old header has no version, and opens with the length of the method's name.
+ */
+enum { PS_WIRE_UNVERSIONED = 0 };
+
 static inline gboolean ps_wire_is_known(guint8 first_byte) {
-  return first_byte == PS_WIRE_BINARY || first_byte == PS_WIRE_COMPACT;
+  return first_byte == PS_WIRE_BINARY || first_byte == PS_WIRE_COMPACT ||
+         first_byte == PS_WIRE_UNVERSIONED;
+}
+
+static inline PsWire ps_wire_of(guint8 first_byte) {
+  return first_byte == PS_WIRE_COMPACT ? PS_WIRE_COMPACT : PS_WIRE_BINARY;
 }
 
 /* Reads bytes that it borrows. Past their end it reads zeros but still advances, so one check
