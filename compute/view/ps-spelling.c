@@ -107,12 +107,10 @@ char *ps_partition_prefix(const PsSchema *schema, const char *partition) {
 void ps_spell_record_key(const PsSchema *schema, const PsValue *values, GString *out) {
   for (guint i = 0; i < ps_record_key_length(schema); i++) {
     if (i > 0) g_string_append_c(out, '/');
-    if (values[i].type.kind != PS_TEXT)
-      ps_value_append(&values[i], out);
-    else if (has_parts(schema))
+    if (values[i].type.kind == PS_TEXT && has_parts(schema))
       append_escaped(values[i].text, out);
-    else /* No row key is empty, and text is trimmed, so a space is free to stand for "". */
-      g_string_append(out, *values[i].text != '\0' ? values[i].text : " ");
+    else
+      ps_value_append(&values[i], out);
   }
 }
 
