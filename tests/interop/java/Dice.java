@@ -58,7 +58,13 @@ final class Dice {
   /** Whether calls state timestamps. If so they see hidden versions, which a flush would drop. */
   final boolean travelsInTime;
 
+  /** Whether cells are put under the empty qualifier, at which HBase's seeks go astray. */
+  final boolean writesEmptyQualifier;
+
   private final SplittableRandom random;
+  private final boolean givesCellsTtl;
+  private long nAncientTimes;
+  private boolean isBatch;
   private final int clockPercent;
   private Fault fault;
 
@@ -67,6 +73,8 @@ final class Dice {
     this.table = table;
     this.travelsInTime = travelsInTime;
     this.clockPercent = travelsInTime ? pick(2, 10, 40) : 100;
+    this.writesEmptyQualifier = percent(30);
+    this.givesCellsTtl = percent(30);
   }
 
   static ByteBuffer bytes(String text) {
@@ -105,9 +113,18 @@ final class Dice {
   /** Decides what, if anything, will be wrong with the next request. */
   void planFault() {
     fault = percent(12) ? pick(Fault.values()) : null;
+    isBatch = false;
+  }
+
+  /**
+   * HBase applies the sound part of a batch, so in one of those every family is unknown or none.
+   */
+  void planBatch() {
+    isBatch = true;
   }
 
   boolean commits(Fault kind) {
+    if (isBatch && kind == Fault.UNKNOWN_FAMILY) return fault == kind;
     if (fault != kind || percent(30)) return false;
     fault = null;
     return true;
@@ -120,6 +137,11 @@ final class Dice {
 
   ByteBuffer row() {
     return bytes(commits(Fault.EMPTY_ROW) ? "" : pick(ROWS));
+  }
+
+  /** Where HBase retries an empty key for most of a minute. */
+  ByteBuffer soundRow() {
+    return bytes(pick(ROWS));
   }
 
   /** A row's key, a key between rows, or none. */
@@ -144,12 +166,16 @@ final class Dice {
     return pick(QUALIFIERS);
   }
 
+  String qualifierToWrite() {
+    return pick(QUALIFIERS.subList(writesEmptyQualifier ? 0 : 1, QUALIFIERS.size()));
+  }
+
   String qualifierOrCounter() {
     return percent(10) ? COUNTER : qualifier();
   }
 
   String counter() {
-    return commits(Fault.NOT_A_COUNTER) ? qualifier() : COUNTER + pick("", "", "2");
+    return commits(Fault.NOT_A_COUNTER) ? qualifierToWrite() : COUNTER + pick("", "", "2");
   }
 
   long amount() {
@@ -166,7 +192,9 @@ final class Dice {
   }
 
   long timestamp() {
-    return (percent(15) ? ANCIENT_MS : percent(94) ? RECENT_MS : FUTURE_MS) + between(0, 7);
+    if (percent(85)) return (percent(94) ? RECENT_MS : FUTURE_MS) + between(0, 7);
+    // In HBase, a cell that expires by its own TTL uncovers one that it had overwritten.
+    return ANCIENT_MS + (givesCellsTtl ? nAncientTimes++ : between(0, 7));
   }
 
   /** A timestamp where HBase checks the sign at once. */
@@ -189,7 +217,7 @@ final class Dice {
 
   /** A write's attributes, which may give its cells a time to live. */
   Map<ByteBuffer, ByteBuffer> attributes() {
-    if (!percent(6)) return percent(50) ? null : Map.of();
+    if (!givesCellsTtl || percent(75)) return percent(50) ? null : Map.of();
     return Map.of(bytes("_ttl"), ByteBuffer.allocate(Long.BYTES).putLong(0, TTL_S * 1000L));
   }
 }

@@ -6,7 +6,7 @@ import java.util.stream.Collectors;
 /** One call with two replies. {@code context} is the table's cells, and the writes behind them. */
 record Difference(
     String kind, String place, Call call, String hbase, String promsel, List<String> context) {
-  private static final int N_SHOWN_PER_KIND = 3;
+  private static final int N_SHOWN_PER_KIND = 5;
 
   /** Prints the simplest few of each kind. */
   static void print(List<Difference> differences) {

@@ -3,6 +3,7 @@ import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.hadoop.hbase.filter.Filter;
 import org.apache.hadoop.hbase.filter.FilterList;
@@ -15,6 +16,8 @@ import org.apache.hadoop.hbase.thrift2.ThriftUtilities;
 final class Filters {
   static final List<String> COMPARATORS =
       List.of("binary", "binaryprefix", "substring", "regexstring", "regexstringnocase");
+  private static final Pattern SKIPS_COLUMNS =
+      Pattern.compile("Column(Prefix|Range|CountGet|Pagination)");
   private static final List<String> PATTERNS =
       List.of(
           "^a",
@@ -159,12 +162,22 @@ final class Filters {
   }
 
   private String leaf(Use use) {
+    while (true) {
+      String text = anyLeaf();
+      String name = text.substring(0, text.indexOf('('));
+      if (name.equals("PageFilter") && use == Use.SCAN_OF_REGIONS) continue;
+      if (name.equals("ColumnCountGetFilter") && use != Use.GET) continue;
+      if (!(dice.writesEmptyQualifier && SKIPS_COLUMNS.matcher(name).find())) return text;
+    }
+  }
+
+  private String anyLeaf() {
     return switch (dice.between(0, 18)) {
       case 0 -> dice.percent(50) ? call("KeyOnlyFilter") : call("KeyOnlyFilter", flag());
       case 1 -> call("FirstKeyOnlyFilter");
       case 2 -> call("PrefixFilter", quote(dice.percent(40) ? "r" : dice.bound()));
       case 3 -> call("InclusiveStopFilter", quote(dice.bound()));
-      case 4 -> use == Use.SCAN_OF_REGIONS ? leaf(use) : call("PageFilter", dice.between(0, 5));
+      case 4 -> call("PageFilter", dice.between(0, 5));
       case 5 -> call("RowFilter", test(dice.bound()));
       case 6 -> call("FamilyFilter", test(dice.pick(Dice.FAMILIES)));
       case 7 -> call("QualifierFilter", test(dice.qualifier()));
@@ -172,7 +185,7 @@ final class Filters {
       case 9 -> call("ColumnPrefixFilter", qualifier());
       case 10 -> call("MultipleColumnPrefixFilter", dice.distinct(3, this::qualifier).toArray());
       case 11 -> call("ColumnRangeFilter", qualifier(), flag(), qualifier(), flag());
-      case 12 -> use == Use.GET ? call("ColumnCountGetFilter", dice.between(0, 5)) : leaf(use);
+      case 12 -> call("ColumnCountGetFilter", dice.between(0, 5));
       case 13 -> call("ColumnPaginationFilter", dice.between(0, 4), dice.between(0, 3));
       case 14 -> call("TimestampsFilter", dice.several(0, 5, dice::timestamp).toArray());
       case 15 -> columnTest("SingleColumnValueFilter");

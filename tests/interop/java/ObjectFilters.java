@@ -15,7 +15,7 @@ import org.apache.hadoop.hbase.filter.ValueFilter;
 /** Random filters that Java can build and no filter string can say. */
 record ObjectFilters(Dice dice) {
   Filter any() {
-    return switch (dice.between(0, 4)) {
+    return switch (dice.writesEmptyQualifier ? dice.pick(0, 3, 4) : dice.between(0, 4)) {
       case 0 -> new MultiRowRangeFilter(Arrays.asList(range("\0", "r1"), range("r10", "s")));
       case 1 -> new ColumnPaginationFilter(dice.between(0, 4), bytes(dice.qualifier()));
       case 2 -> new TimestampsFilter(dice.several(1, 5, dice::timestamp), true);

@@ -36,14 +36,15 @@ record Thrift1Calls(Dice dice, Filters filters) implements DataCalls {
   public Call modify() {
     ByteBuffer table = dice.table();
     return switch (dice.between(0, 4)) {
-      case 0 -> call("atomicIncrement", table, dice.row(), counter(), dice.amount());
+      case 0 -> call("atomicIncrement", table, dice.soundRow(), counter(), dice.amount());
       case 1 -> call("increment", increment(table, dice.row()));
       case 2 ->
           call(
               "incrementRows",
               dice.distinct(3, dice::row).stream().map(row -> increment(table, row)).toList());
       case 3 -> {
-        var columns = dice.distinct(3, () -> column(dice.familyToModify(), dice.qualifier()));
+        var columns =
+            dice.distinct(3, () -> column(dice.familyToModify(), dice.qualifierToWrite()));
         var values = columns.stream().map(column -> Dice.bytes(dice.value())).toList();
         yield call("append", new TAppend(table, dice.row(), columns, values));
       }
@@ -116,6 +117,7 @@ record Thrift1Calls(Dice dice, Filters filters) implements DataCalls {
 
   /** A family is deleted from or put to, never both: in HBase the two would race the clock. */
   private Call mutate(Predicate<String> isDeleted) {
+    dice.planBatch();
     boolean isBatch = dice.percent(50);
     ByteBuffer table = dice.table();
     var batches =
@@ -142,7 +144,7 @@ record Thrift1Calls(Dice dice, Filters filters) implements DataCalls {
       return new Mutation().setIsDelete(true).setColumn(selection(family));
     }
     ByteBuffer value = dice.percent(3) ? null : Dice.bytes(dice.value());
-    return new Mutation(false, column(family, dice.qualifier()), value, dice.percent(80));
+    return new Mutation(false, column(family, dice.qualifierToWrite()), value, dice.percent(80));
   }
 
   private TIncrement increment(ByteBuffer table, ByteBuffer row) {
@@ -178,7 +180,9 @@ record Thrift1Calls(Dice dice, Filters filters) implements DataCalls {
   }
 
   private ByteBuffer column(String family, String qualifier) {
-    return Dice.bytes(dice.commits(Dice.Fault.BARE_FAMILY) ? family : family + ":" + qualifier);
+    // To atomicIncrement, a bare family is the empty qualifier.
+    boolean isBare = dice.writesEmptyQualifier && dice.commits(Dice.Fault.BARE_FAMILY);
+    return Dice.bytes(isBare ? family : family + ":" + qualifier);
   }
 
   private ByteBuffer counter() {

@@ -22,6 +22,7 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
   @Override
   public Call put() {
     if (dice.percent(60)) return call("put", dice.table(), put(dice.row()));
+    dice.planBatch();
     return call("putMultiple", dice.table(), dice.several(0, 3, () -> put(dice.row())));
   }
 
@@ -29,11 +30,13 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
   public Call delete() {
     ByteBuffer table = dice.table();
     return switch (dice.between(0, 3)) {
-      case 0 ->
-          call(
-              "deleteMultiple",
-              table,
-              dice.distinct(3, dice::row).stream().map(this::delete).toList());
+      case 0 -> {
+        dice.planBatch();
+        yield call(
+            "deleteMultiple",
+            table,
+            dice.distinct(3, dice::row).stream().map(this::delete).toList());
+      }
       case 1 -> call("mutateRow", table, mutations(dice.row()));
       default -> call("deleteSingle", table, delete(dice.row()));
     };
@@ -106,7 +109,9 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
   private TColumnValue cell() {
     var cell =
         new TColumnValue(
-            Dice.bytes(dice.family()), Dice.bytes(dice.qualifier()), Dice.bytes(dice.value()));
+            Dice.bytes(dice.family()),
+            Dice.bytes(dice.qualifierToWrite()),
+            Dice.bytes(dice.value()));
     if (dice.travelsInTime) dice.maybe(30, () -> cell.setTimestamp(dice.timestamp()));
     return cell;
   }
@@ -163,7 +168,7 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
             3,
             () ->
                 new TColumnValue(
-                    Dice.bytes(dice.familyToModify()), Dice.bytes(dice.qualifier()), null));
+                    Dice.bytes(dice.familyToModify()), Dice.bytes(dice.qualifierToWrite()), null));
     columns.forEach(column -> column.setValue(Dice.bytes(dice.value())));
     var append = new TAppend(row, dice.commits(Dice.Fault.NO_COLUMNS) ? List.of() : columns);
     dice.maybe(20, () -> append.setReturnResults(dice.percent(50)));
