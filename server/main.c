@@ -7,9 +7,9 @@
 #include "storage/value/ps-suggest.h"
 
 static const PsCommand *const commands[] = {
-    &ps_command_load,     &ps_command_query,    &ps_command_records,
-    &ps_command_tables,   &ps_command_describe, &ps_command_history,
-    &ps_command_rollback, &ps_command_drop,     &ps_command_serve,
+    &ps_command_load,     &ps_command_query,   &ps_command_records,  &ps_command_tables,
+    &ps_command_describe, &ps_command_history, &ps_command_rollback, &ps_command_drop,
+    &ps_command_import,   &ps_command_serve,
 };
 
 static void print_help(void) {
@@ -18,7 +18,7 @@ static void print_help(void) {
       "Filter records by any combination of attributes, and add up what matches.\n\n"
       "Commands:\n");
   for (gsize i = 0; i < G_N_ELEMENTS(commands); i++)
-    ps_print_text("  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    ps_print_text("  %-14s%s\n", commands[i]->name, commands[i]->summary);
   ps_print_text(
       "\nExample:\n"
       "  promsel load sales sales.csv\n"

@@ -3,9 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "server/cli/ps-command.h"
+#include "server/cli/ps-command-load.h"
 #include "server/json/ps-json-reply.h"
-#include "server/load/ps-loader.h"
 #include "server/load/ps-schema-file.h"
 
 static PsMonitor monitor; /* static, for the signal handler */
@@ -32,9 +31,8 @@ static void keep_freed_memory(void) {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
-/* Leaves @service NULL for a dry run whose data directory is yet to be created. */
-static gboolean open_service(const PsInvocation *invocation, const PsLoadOptions *options,
-                             PsService **service, GError **error) {
+gboolean ps_open_for_load(const PsInvocation *invocation, const PsLoadOptions *options,
+                          PsService **service, GError **error) {
   PsCoordinatorOptions opening = {.access = options->dry_run ? PS_ACCESS_READ : PS_ACCESS_CREATE,
                                   .n_shards = ps_option_number(options, PS_OPTION_SHARDS, 0)};
   g_autoptr(GError) cause = NULL;
@@ -60,12 +58,15 @@ static void print_rejects(const PsLoadReport *report) {
 }
 
 static void print_summary(const PsLoadTask *task, const PsLoadReport *report, gint64 elapsed_us) {
+  const PsInput *first = task->inputs->pdata[0];
+  g_autofree char *files =
+      g_strdup_printf("%u file%s", task->inputs->len, plural(task->inputs->len));
   g_autoptr(GString) line = g_string_new(NULL);
-  g_string_printf(
-      line, "read %" G_GUINT64_FORMAT " row%s from %u file%s in %.1f s: %" G_GUINT64_FORMAT " %s",
-      report->n_read, plural(report->n_read), task->inputs->len, plural(task->inputs->len),
-      (double)elapsed_us / G_USEC_PER_SEC, report->n_loaded,
-      task->options->dry_run || report->change->unchanged ? "valid" : "loaded");
+  g_string_printf(line,
+                  "read %" G_GUINT64_FORMAT " row%s from %s in %.1f s: %" G_GUINT64_FORMAT " %s",
+                  report->n_read, plural(report->n_read), first->is_labelled ? first->name : files,
+                  (double)elapsed_us / G_USEC_PER_SEC, report->n_loaded,
+                  task->options->dry_run || report->change->unchanged ? "valid" : "loaded");
   if (report->n_partitions > 0)
     g_string_append_printf(line, " in %u partition%s", report->n_partitions,
                            plural(report->n_partitions));
@@ -116,7 +117,13 @@ static void print_dry_run(const PsLoadTask *task, const PsLoadReport *report, Ps
   ps_print_json(writer);
 }
 
-static gboolean load_and_report(const PsLoadTask *task, PsFormat format, GError **error) {
+gboolean ps_load_and_report(const PsInvocation *invocation, PsLoadTask *task, GError **error) {
+  monitor.draws_bar = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+  catch_signals();
+  keep_freed_memory();
+  task->monitor = &monitor;
+  task->is_in_process = invocation->server == NULL;
+  PsFormat format = invocation->format;
   gint64 start_us = g_get_monotonic_time();
   g_auto(PsLoadReport) report = {0};
   gboolean is_done = ps_loader_run(task, &report, error);
@@ -149,18 +156,13 @@ static gboolean run(PsInvocation *invocation, GError **error) {
   if (schema_path != NULL && declared == NULL) return FALSE;
 
   g_autoptr(PsService) service = NULL;
-  if (!open_service(invocation, &options, &service, error)) return FALSE;
-  monitor.draws_bar = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
-  catch_signals();
-  keep_freed_memory();
+  if (!ps_open_for_load(invocation, &options, &service, error)) return FALSE;
   PsLoadTask task = {.table = invocation->operands[0],
                      .inputs = inputs,
                      .options = &options,
                      .declared = declared,
-                     .monitor = &monitor,
-                     .service = service,
-                     .is_in_process = invocation->server == NULL};
-  return load_and_report(&task, invocation->format, error);
+                     .service = service};
+  return ps_load_and_report(invocation, &task, error);
 }
 
 const PsCommand ps_command_load = {

@@ -25,7 +25,8 @@ typedef struct {
 } PsCommand;
 
 extern const PsCommand ps_command_load, ps_command_query, ps_command_records, ps_command_tables,
-    ps_command_describe, ps_command_history, ps_command_rollback, ps_command_drop, ps_command_serve;
+    ps_command_describe, ps_command_history, ps_command_rollback, ps_command_drop,
+    ps_command_import, ps_command_serve;
 
 struct PsInvocation {
   const PsCommand *command;

@@ -53,7 +53,8 @@ GPtrArray *ps_chunker_digests(const PsChunker *chunker) {
 }
 
 static gboolean open_input(PsChunker *chunker, const PsInput *input, GError **error) {
-  const char *encoding = ps_option_text(chunker->options, PS_OPTION_ENCODING);
+  const char *encoding =
+      input->is_labelled ? NULL : ps_option_text(chunker->options, PS_OPTION_ENCODING);
   if (encoding != NULL && g_regex_match_simple("^utf-?8(-sig)?$", encoding, G_REGEX_CASELESS, 0))
     encoding = NULL;
   chunker->stream = ps_stream_open(input, encoding, chunker->monitor, error);

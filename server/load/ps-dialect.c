@@ -366,6 +366,11 @@ static gboolean opens_with(const char *at, const char *end, char opener, const c
 PsDialect *ps_dialect_detect(const PsInput *input, const char *text, gsize length,
                              const PsLoadOptions *options, PsMonitor *monitor, GError **error) {
   static const char byte_order_mark[] = "\xEF\xBB\xBF";
+  g_autoptr(PsDialect) dialect = g_new0(PsDialect, 1);
+  if (input->is_labelled) {
+    dialect->names = g_new0(char *, 1);
+    return g_steal_pointer(&dialect);
+  }
   Source source = {input, options, monitor, text, text, text + length};
   if (g_str_has_prefix(text, byte_order_mark)) source.at += strlen(byte_order_mark);
   for (guint64 n = ps_option_number(options, PS_OPTION_SKIP_LINES, 0); n > 0; n--)
@@ -382,7 +387,6 @@ PsDialect *ps_dialect_detect(const PsInput *input, const char *text, gsize lengt
   gboolean is_json =
       opens_with(first, source.end, '{', "\"}") ||
       g_regex_match_simple("\\.(jsonl?|ndjson)(\\.gz|\\.zst)?$", input->name, G_REGEX_CASELESS, 0);
-  g_autoptr(PsDialect) dialect = g_new0(PsDialect, 1);
   if (!is_json && first < source.end && !detect_table(&source, dialect, error)) return NULL;
   if (dialect->names == NULL) dialect->names = g_new0(char *, 1);
   dialect->data_start = (gsize)(source.at - text);

@@ -1,6 +1,7 @@
 #include "server/load/ps-inputs.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "storage/shard/ps-files.h"
@@ -98,6 +99,36 @@ GPtrArray *ps_inputs_list(char *const *arguments, GError **error) {
     return NULL;
   }
   return g_steal_pointer(&inputs);
+}
+
+GPtrArray *ps_inputs_labelled(const char *path, const char *name, guint64 size) {
+  PsInput *input = g_new(PsInput, 1);
+  *input = (PsInput){g_strdup(path), g_strdup(name), size, g_ptr_array_new(), .is_labelled = TRUE};
+  GPtrArray *inputs = g_ptr_array_new_with_free_func(input_free);
+  g_ptr_array_add(inputs, input);
+  return inputs;
+}
+
+/* Returns: (transfer full): the label, or NULL if it cannot be read. */
+static char *read_label(PsPlace place) {
+  FILE *file = fopen(place.input->path, "re");
+  if (file == NULL) return NULL;
+  g_autofree char *line = NULL;
+  gsize capacity = 0;
+  guint64 n_read = 0;
+  while (n_read < place.line && getline(&line, &capacity, file) > 0) n_read++;
+  fclose(file);
+  return line != NULL && n_read == place.line ? g_strndup(line, strcspn(line, "\t")) : NULL;
+}
+
+PsPlaceName ps_place_name(PsPlace place) {
+  PsPlaceName name;
+  g_autofree char *label = place.input->is_labelled ? read_label(place) : NULL;
+  if (label != NULL)
+    g_snprintf(name.text, sizeof name.text, "row \"%.200s\"", label);
+  else
+    g_snprintf(name.text, sizeof name.text, "line %" G_GUINT64_FORMAT, place.line);
+  return name;
 }
 
 guint64 ps_inputs_size(const GPtrArray *inputs) {

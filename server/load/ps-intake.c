@@ -117,13 +117,13 @@ static void note_swallowed_rows(Reading *reading, const PsLines *lines, PsPlace 
       ps_option_text(reading->context->options, PS_OPTION_QUOTING) != NULL)
     return;
   reading->doubted = start.input;
-  guint64 line = start.line + lines->swallower;
+  PsPlace place = {start.input, start.line + lines->swallower};
   ps_monitor_note(reading->context->monitor,
                   PS_PLACE_FORMAT
                   ": a quoted cell runs on to line %" G_GUINT64_FORMAT
                   " and takes in what look like whole rows; if quotes are plain text in this "
                   "file, load it with --quoting off, or else confirm with --quoting on",
-                  start.input->name, line, line + lines->n_swallowed);
+                  PS_PLACE_ARGUMENTS(place), place.line + lines->n_swallowed);
 }
 
 static gboolean merge(Reading *reading, Parcel *parcel, GError **error) {
@@ -140,9 +140,10 @@ static gboolean merge(Reading *reading, Parcel *parcel, GError **error) {
                         passage->text->str + fault->span.offset, fault->span.length, error))
       return FALSE;
   }
+  PsPlace end = {start.input, reading->line};
   if (passage->error != NULL)
-    return ps_fail(error, passage->error->code, PS_PLACE_FORMAT ": %s", start.input->name,
-                   reading->line, passage->error->message);
+    return ps_fail(error, passage->error->code, PS_PLACE_FORMAT ": %s", PS_PLACE_ARGUMENTS(end),
+                   passage->error->message);
 
   for (guint i = 0; i < sheet->columns->len; i++) merge_column(reading, parcel, i, start);
   if (intake->sources->len > PS_MAX_COLUMNS) return fail_too_wide(parcel, error);

@@ -262,6 +262,11 @@ static void add_value(GStrv *values, const char *value) {
   (*values)[length + 1] = NULL;
 }
 
+void ps_load_options_add(PsLoadOptions *options, PsOption option, const char *value) {
+  add_value(&options->values[option], value);
+  options->n_given[option]++;
+}
+
 gboolean ps_load_options_check_entry(const char *entry, GError **error) {
   for (PsOption option = 0; option < PS_N_OPTIONS; option++) {
     gsize length = strlen(table[option].name);

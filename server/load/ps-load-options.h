@@ -52,6 +52,9 @@ GOptionEntry *ps_load_options_entries(PsLoadOptions *options);
 /* Checks the form of every value, which all that follows relies on. */
 gboolean ps_load_options_check(PsLoadOptions *options, GError **error);
 
+/* Adds a value of the right form to checked options, as if it had been typed. */
+void ps_load_options_add(PsLoadOptions *options, PsOption option, const char *value);
+
 /* Takes from the "name=value" strings in @remembered whatever @options leaves unsaid. */
 void ps_load_options_recall(PsLoadOptions *options, const GPtrArray *remembered);
 

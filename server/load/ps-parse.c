@@ -24,13 +24,27 @@ static gboolean is_blank(const char *at, const char *end) {
   return at == end;
 }
 
+/* Returns: FALSE if the line is no record. */
+static gboolean read_json_line(Parser *parser, const char *at, const char *end) {
+  if (parser->passage->input->is_labelled) {
+    const char *tab = memchr(at, '\t', (gsize)(end - at));
+    if (tab == at) return FALSE;
+    if (tab != NULL) at = tab + 1;
+    if (*at != '{') {
+      ps_sheet_fail(parser->sheet, "%.*s", (int)(end - at), at);
+      return TRUE;
+    }
+  }
+  if (is_blank(at, end)) return FALSE;
+  ps_jsonl_read(parser->jsonl, NULL, at, (gsize)(end - at));
+  return TRUE;
+}
+
 static void parse_json_lines(Parser *parser, const char *at, const char *end) {
   while (at < end && parser->sheet->faults->len <= parser->max_faults) {
     const char *line_end = ps_line_end(at, end);
-    if (!is_blank(at, line_end)) {
-      ps_jsonl_read(parser->jsonl, NULL, at, (gsize)(line_end - at));
+    if (read_json_line(parser, at, line_end))
       ps_sheet_end_record(parser->sheet, span_of(parser, parser->lines.count, at, line_end));
-    }
     parser->lines.count += line_end < end;
     at = ps_next_line(line_end, end);
   }

@@ -64,26 +64,39 @@ static gboolean write_row(PsRejects *rejects, PsPlace place, const char *reason,
   g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
   ps_json_begin_object(writer);
   ps_json_text_field(writer, "file", place.input->name);
-  ps_json_integer_field(writer, "line", place.line);
+  char *record = place.input->is_labelled ? strchr(valid, '\t') : NULL;
+  if (record != NULL) {
+    *record++ = '\0';
+    ps_json_text_field(writer, "row", valid);
+  } else {
+    ps_json_integer_field(writer, "line", place.line);
+  }
   ps_json_text_field(writer, "reason", reason);
-  ps_json_text_field(writer, "text", valid);
+  if (record == NULL || *record == '{')
+    ps_json_text_field(writer, "text", record != NULL ? record : valid);
   ps_json_end_object(writer);
   g_autoptr(GBytes) line = ps_json_writer_finish(writer);
   return fwrite(g_bytes_get_data(line, NULL), g_bytes_get_size(line), 1, rejects->file) == 1 ||
          fail_to_write(rejects, error);
 }
 
+void ps_rejects_refuse(guint64 limit, const char *reason, GError **error) {
+  if (limit == 0)
+    ps_set_error(error, PS_ERROR_BAD_INPUT, "%s (--max-rejects N sets such rows aside)", reason);
+  else
+    ps_set_error(error, PS_ERROR_BAD_INPUT,
+                 "%s (one more than --max-rejects %" G_GUINT64_FORMAT
+                 " allows, so nothing was loaded)",
+                 reason, limit);
+}
+
 gboolean ps_rejects_add(PsRejects *rejects, PsPlace place, const char *reason, const char *text,
                         gsize length, GError **error) {
-  if (rejects->limit == 0)
-    return ps_fail(error, PS_ERROR_BAD_INPUT,
-                   PS_PLACE_FORMAT ": %s (--max-rejects N sets such rows aside)",
-                   PS_PLACE_ARGUMENTS(place), reason);
-  if (rejects->count == rejects->limit)
-    return ps_fail(error, PS_ERROR_BAD_INPUT,
-                   PS_PLACE_FORMAT ": %s (one more than --max-rejects %" G_GUINT64_FORMAT
-                                   " allows, so nothing was loaded)",
-                   PS_PLACE_ARGUMENTS(place), reason, rejects->limit);
+  if (rejects->count == rejects->limit) {
+    ps_rejects_refuse(rejects->limit, reason, error);
+    g_prefix_error(error, PS_PLACE_FORMAT ": ", PS_PLACE_ARGUMENTS(place));
+    return FALSE;
+  }
   if (rejects->count++ == 0)
     rejects->first = g_strdup_printf(PS_PLACE_FORMAT ": %s", PS_PLACE_ARGUMENTS(place), reason);
   return rejects->options->dry_run || write_row(rejects, place, reason, text, length, error);

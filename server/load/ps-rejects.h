@@ -1,5 +1,6 @@
 /* The rows that a load sets aside, up to --max-rejects. Each becomes a line of JSON, with "file",
- * "line", "reason" and "text", in a file that is created with the first. Threads: one at a time. */
+ * "line", "reason" and "text", in a file that is created with the first. A labelled input has "row"
+ * in place of "line". Threads: one at a time. */
 #pragma once
 #include <stdio.h>
 
@@ -20,6 +21,9 @@ typedef struct {
 gboolean ps_rejects_init(PsRejects *rejects, const char *table, const PsLoadOptions *options,
                          const GPtrArray *inputs, GError **error);
 void ps_rejects_clear(PsRejects *rejects);
+
+/* Sets @error to say that a row, bad for @reason, is one more than @limit. */
+void ps_rejects_refuse(guint64 limit, const char *reason, GError **error);
 
 /* Fails with @place and @reason if this row is one too many. */
 gboolean ps_rejects_add(PsRejects *rejects, PsPlace place, const char *reason, const char *text,

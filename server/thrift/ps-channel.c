@@ -14,18 +14,11 @@ struct PsChannel {
 };
 
 PsChannel *ps_channel_new(const char *address, GError **error) {
-  g_autoptr(GSocketConnectable) server =
-      g_network_address_parse(address, PS_DEFAULT_THRIFT_PORT, NULL);
-  if (server == NULL || *g_network_address_get_hostname(G_NETWORK_ADDRESS(server)) == '\0' ||
-      g_network_address_get_port(G_NETWORK_ADDRESS(server)) == 0 || strchr(address, '/') != NULL) {
-    ps_set_error(error, PS_ERROR_USAGE,
-                 "\"%s\" is not a server's address; write HOST or HOST:PORT, such as localhost:%d",
-                 address, PS_DEFAULT_THRIFT_PORT);
-    return NULL;
-  }
+  GSocketConnectable *server = ps_link_parse_address(address, PS_DEFAULT_THRIFT_PORT, error);
+  if (server == NULL) return NULL;
   PsChannel *channel = g_new(PsChannel, 1);
   channel->address = g_socket_connectable_to_string(server);
-  channel->server = g_steal_pointer(&server);
+  channel->server = server;
   channel->idle = g_async_queue_new_full((GDestroyNotify)ps_link_free);
   return channel;
 }

@@ -12,12 +12,13 @@
 #include "server/thrift/ps-idl-fields.h"
 #include "server/thrift/ps-thrift-limits.h"
 #include "storage/value/ps-error.h"
+#include "thrift/runtime/ps-walker.h"
 
 enum { CONNECT_TIMEOUT_S = 30, RESTING_CAPACITY = 256 << 10 };
 
 static gboolean fail_transfer(GError **error) {
-  return ps_fail(error, PS_ERROR_UNAVAILABLE, "%s",
-                 errno == EAGAIN ? "it does not answer" : g_strerror(errno));
+  if (errno == EAGAIN) return ps_fail(error, PS_ERROR_TIMEOUT, "it does not answer");
+  return ps_fail(error, PS_ERROR_UNAVAILABLE, "%s", g_strerror(errno));
 }
 
 static gboolean send_all(const PsLink *link, const GString *bytes, GError **error) {
@@ -29,12 +30,14 @@ static gboolean send_all(const PsLink *link, const GString *bytes, GError **erro
   return TRUE;
 }
 
+static void reserve(PsLink *link, gsize n_bytes) {
+  link->frame = g_realloc(link->frame, n_bytes);
+  link->capacity = n_bytes;
+}
+
 /* Takes all that has come, so that one read is enough for most replies. */
 static gboolean receive_at_least(PsLink *link, gsize n_bytes, GError **error) {
-  if (n_bytes > link->capacity) {
-    link->frame = g_realloc(link->frame, n_bytes);
-    link->capacity = n_bytes;
-  }
+  if (n_bytes > link->capacity) reserve(link, n_bytes);
   while (link->frame_bytes < n_bytes) {
     gssize n_read =
         recv(link->socket, link->frame + link->frame_bytes, link->capacity - link->frame_bytes, 0);
@@ -45,19 +48,44 @@ static gboolean receive_at_least(PsLink *link, gsize n_bytes, GError **error) {
   return TRUE;
 }
 
-gboolean ps_link_exchange(PsLink *link, const GString *request, GError **error) {
-  link->frame_bytes = 0;
-  if (!send_all(link, request, error) || !receive_at_least(link, PS_WIRE_FRAME_PREFIX_BYTES, error))
-    return FALSE;
+static gboolean fail_foreign(GError **error) {
+  return ps_fail(error, PS_ERROR_UNSUPPORTED, "it does not speak Thrift");
+}
+
+static gboolean fail_too_long(const PsLink *link, GError **error) {
+  return ps_fail(error, PS_ERROR_LIMIT, "its reply is longer than %zu MiB",
+                 link->max_reply_bytes >> 20);
+}
+
+static gboolean receive_framed(PsLink *link, GError **error) {
+  if (!receive_at_least(link, PS_WIRE_FRAME_PREFIX_BYTES, error)) return FALSE;
   gsize size = ps_cursor_big_endian(&(PsCursor){link->frame, link->frame_bytes, 0});
-  if (size > PS_THRIFT_MAX_REPLY_BYTES) /* as any four letters are */
-    return ps_fail(error, PS_ERROR_UNSUPPORTED, "it does not speak Thrift");
+  if (size > PS_THRIFT_MAX_REPLY_BYTES) return fail_foreign(error); /* as any four letters are */
+  if (size > link->max_reply_bytes) return fail_too_long(link, error);
   return receive_at_least(link, PS_WIRE_FRAME_PREFIX_BYTES + size, error);
 }
 
+static gboolean receive_unframed(PsLink *link, GError **error) {
+  PsWalker walker = {0};
+  PsWalk walk = PS_WALK_INCOMPLETE;
+  while (walk == PS_WALK_INCOMPLETE) {
+    if (link->frame_bytes == link->capacity) reserve(link, 2 * link->capacity);
+    if (!receive_at_least(link, link->frame_bytes + 1, error)) return FALSE;
+    walk = ps_walker_walk(&walker, link->frame, link->frame_bytes, link->max_reply_bytes);
+  }
+  if (walk == PS_WALK_TOO_LARGE) return fail_too_long(link, error);
+  return walk == PS_WALK_COMPLETE || fail_foreign(error);
+}
+
+gboolean ps_link_exchange(PsLink *link, const GString *request, GError **error) {
+  link->frame_bytes = 0;
+  return send_all(link, request, error) &&
+         (link->is_framed ? receive_framed : receive_unframed)(link, error);
+}
+
 PsWireReader ps_link_read_reply(PsLink *link, PsMessageHeader *header) {
-  return ps_read_message(link->frame + PS_WIRE_FRAME_PREFIX_BYTES,
-                         link->frame_bytes - PS_WIRE_FRAME_PREFIX_BYTES, PS_WIRE_UNLIMITED, header);
+  gsize start = link->is_framed ? PS_WIRE_FRAME_PREFIX_BYTES : 0;
+  return ps_read_message(link->frame + start, link->frame_bytes - start, PS_WIRE_UNLIMITED, header);
 }
 
 void ps_link_rest(PsLink *link) {
@@ -71,9 +99,9 @@ gboolean ps_link_is_stale(const PsLink *link) {
   return poll(&(struct pollfd){link->socket, POLLIN, 0}, 1, 0) == 1;
 }
 
-/* 0 for none. */
-static void set_timeout(const PsLink *link, int seconds) {
-  struct timeval timeout = {.tv_sec = seconds};
+void ps_link_set_timeout(const PsLink *link, gint64 timeout_ms) {
+  struct timeval timeout = {.tv_sec = timeout_ms / 1000, .tv_usec = timeout_ms % 1000 * 1000};
+  setsockopt(link->socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
   setsockopt(link->socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
 }
 
@@ -87,9 +115,8 @@ static gboolean greet(PsLink *link, GError **error) {
   ps_write_string_field(&writer, PS_IDL_FIRST_ARGUMENT, "\r\n\r\n");
   ps_write_struct_end(&writer);
   ps_frame_message(request);
-  set_timeout(link, CONNECT_TIMEOUT_S);
   gboolean is_answered = ps_link_exchange(link, request, error);
-  set_timeout(link, 0);
+  ps_link_set_timeout(link, 0);
   return is_answered;
 }
 
@@ -105,15 +132,35 @@ static int connect_socket(GSocketConnectable *server, GError **error) {
   return socket;
 }
 
-PsLink *ps_link_open(GSocketConnectable *server, GError **error) {
+GSocketConnectable *ps_link_parse_address(const char *address, guint16 default_port,
+                                          GError **error) {
+  g_autoptr(GSocketConnectable) server = g_network_address_parse(address, default_port, NULL);
+  if (server != NULL && *g_network_address_get_hostname(G_NETWORK_ADDRESS(server)) != '\0' &&
+      g_network_address_get_port(G_NETWORK_ADDRESS(server)) != 0 && strchr(address, '/') == NULL)
+    return g_steal_pointer(&server);
+  ps_set_error(error, PS_ERROR_USAGE,
+               "\"%s\" is not a server's address; write HOST or HOST:PORT, such as localhost:%d",
+               address, default_port);
+  return NULL;
+}
+
+PsLink *ps_link_connect(GSocketConnectable *server, gint64 timeout_ms, GError **error) {
   int socket = connect_socket(server, error);
   if (socket < 0) return NULL;
   g_autoptr(PsLink) link = g_new(PsLink, 1);
-  *link = (PsLink){.socket = socket, .codec = ps_codec_new()};
+  *link = (PsLink){.socket = socket,
+                   .codec = ps_codec_new(),
+                   .is_framed = TRUE,
+                   .max_reply_bytes = PS_THRIFT_MAX_REPLY_BYTES};
   ps_link_rest(link);
   ps_socket_tune(socket);
-  if (!g_unix_set_fd_nonblocking(socket, FALSE, error) || !greet(link, error)) return NULL;
-  return g_steal_pointer(&link);
+  ps_link_set_timeout(link, timeout_ms);
+  return g_unix_set_fd_nonblocking(socket, FALSE, error) ? g_steal_pointer(&link) : NULL;
+}
+
+PsLink *ps_link_open(GSocketConnectable *server, GError **error) {
+  g_autoptr(PsLink) link = ps_link_connect(server, CONNECT_TIMEOUT_S * 1000, error);
+  return link != NULL && greet(link, error) ? g_steal_pointer(&link) : NULL;
 }
 
 void ps_link_free(PsLink *link) {

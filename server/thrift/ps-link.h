@@ -1,4 +1,4 @@
-/* A client's connection, which carries one framed call at a time. Threads: one at a time. */
+/* A client's connection, which carries one call at a time. Threads: one at a time. */
 #pragma once
 #include <gio/gio.h>
 
@@ -7,12 +7,25 @@
 typedef struct {
   int socket; /* it blocks */
   PsCodec *codec;
-  guint8 *frame; /* the last reply, after its length */
+  gboolean is_framed;    /* at first it is */
+  gsize max_reply_bytes; /* a longer one is PS_ERROR_LIMIT */
+  guint8 *frame;         /* the last reply, after its length if it is framed */
   gsize frame_bytes, capacity;
 } PsLink;
 
-/* Connects, and checks that Thrift is spoken there; if not, that is PS_ERROR_UNSUPPORTED.
+/* @address is HOST, HOST:PORT or [IPV6]:PORT; anything else is PS_ERROR_USAGE.
+ * Returns: (transfer full): the server, or NULL. */
+GSocketConnectable *ps_link_parse_address(const char *address, guint16 default_port,
+                                          GError **error);
+
+/* Connects to any server. A silence of @timeout_ms in an exchange is PS_ERROR_TIMEOUT.
  * Returns: (transfer full): the link, or NULL. */
+PsLink *ps_link_connect(GSocketConnectable *server, gint64 timeout_ms, GError **error);
+/* 0 for none. */
+void ps_link_set_timeout(const PsLink *link, gint64 timeout_ms);
+
+/* Connects to a Selector server, and checks that Thrift is spoken there; if not, that is
+ * PS_ERROR_UNSUPPORTED. Returns: (transfer full): the link, with no time-out, or NULL. */
 PsLink *ps_link_open(GSocketConnectable *server, GError **error);
 void ps_link_free(PsLink *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsLink, ps_link_free)
@@ -20,7 +33,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsLink, ps_link_free)
 /* Whether the server has closed it since the last call. */
 gboolean ps_link_is_stale(const PsLink *link);
 
-/* Sends the frame @request, and waits for the one that answers it. */
+/* Sends @request, framed already if the link is, and waits for the message that answers it. */
 gboolean ps_link_exchange(PsLink *link, const GString *request, GError **error);
 
 /* Starts on the last reply, which can be read once. */
