@@ -165,8 +165,13 @@ PsCellFamily *ps_family_of_descriptor(const PsFamilyDescriptor *descriptor, GErr
 }
 
 static gboolean parse_word(int id, PsBlob word, PsFamilyDescriptor *into, GError **error) {
-  into->fields[id] = parse(&settings[id], word.bytes != NULL ? word : ps_blob_of_text("NONE"));
-  return into->fields[id].is_set || refuse_value(&settings[id], word, error);
+  const Setting *setting = &settings[id];
+  if (word.bytes == NULL) word = ps_blob_of_text("NONE");
+  PsScalar number = into->fields[id] = parse(setting, word);
+  /* HBase minds the case of the one, and not of the other. */
+  return (number.is_set && (id == COMPRESSION ||
+                            ps_blob_equal(word, ps_blob_of_text(setting->words[number.value])))) ||
+         refuse_value(setting, word, error);
 }
 
 PsCellFamily *ps_family_of_column_descriptor(const PsColumnDescriptor *descriptor, GError **error) {
@@ -184,11 +189,17 @@ PsCellFamily *ps_family_of_column_descriptor(const PsColumnDescriptor *descripto
   return ps_family_of_descriptor(&family, error);
 }
 
+PsCellTable *ps_table_draft(const char *name) {
+  PsCellTable *table = ps_cell_table_new(name);
+  ps_settings_set_text(table->attributes, "IS_META", "false");
+  return table;
+}
+
 PsCellTable *ps_table_of_descriptor(const PsTableDescriptor *descriptor, GError **error) {
   g_autofree char *name =
       ps_cell_table_name(descriptor->name.space, descriptor->name.qualifier, error);
   if (name == NULL) return NULL;
-  g_autoptr(PsCellTable) table = ps_cell_table_new(name);
+  g_autoptr(PsCellTable) table = ps_table_draft(name);
   const PsFamilyDescriptor *families = descriptor->families.items;
   for (guint i = 0; i < descriptor->families.length; i++) {
     PsCellFamily *family = ps_family_of_descriptor(&families[i], error);

@@ -41,6 +41,9 @@ typedef struct {
 extern const PsShape ps_column_descriptor_shape, ps_family_descriptor_shape, ps_table_name_shape,
     ps_table_descriptor_shape, ps_namespace_descriptor_shape;
 
+/* As ps_cell_table_new(), with the attributes that HBase gives every table. */
+PsCellTable *ps_table_draft(const char *name);
+
 /* Each returns (transfer full) a draft with the service's defaults filled in, or NULL. */
 PsCellFamily *ps_family_of_column_descriptor(const PsColumnDescriptor *descriptor, GError **error);
 PsCellFamily *ps_family_of_descriptor(const PsFamilyDescriptor *descriptor, GError **error);

@@ -43,6 +43,7 @@ PsCellTable *ps_front_enabled_table(const PsCall *call, PsBlob name, GError **er
 
 /* HBase's gateway finds fault with these before it looks for the table, and some methods then
  * answer with another exception than they would later. */
+gboolean ps_check_table_name(PsBlob name, GError **error);
 gboolean ps_check_row(PsBlob row, GError **error);
 gboolean ps_check_timestamp(gint64 timestamp, GError **error);
 

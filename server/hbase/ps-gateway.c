@@ -107,6 +107,11 @@ PsCellTable *ps_front_enabled_table(const PsCall *call, PsBlob name, GError **er
   return parsed != NULL ? ps_hbase_enabled_table(ps_front(call)->hbase, parsed, error) : NULL;
 }
 
+gboolean ps_check_table_name(PsBlob name, GError **error) {
+  g_autofree char *parsed = ps_cell_table_name_parse(name, error);
+  return parsed != NULL;
+}
+
 gboolean ps_check_row(PsBlob row, GError **error) {
   return (row.length > 0 && row.length <= PS_MAX_ROW_KEY_BYTES) ||
          ps_illegal_argument(error, "Row length is %zu; a row key has from 1 to %d bytes",
@@ -124,7 +129,7 @@ gboolean ps_front_mutate(const PsCall *call, PsBlob table, PsMutation *mutations
                          GError **error) {
   for (guint i = 0; i < n_mutations; i++)
     if (!ps_check_row(mutations[i].row, error)) return FALSE;
-  if (n_mutations == 0) return TRUE;
+  if (n_mutations == 0) return ps_check_table_name(table, error);
   g_autoptr(PsCellTable) found = ps_front_enabled_table(call, table, error);
   return found != NULL &&
          ps_hbase_mutate(ps_front(call)->hbase, found, mutations, n_mutations, error);
@@ -140,7 +145,7 @@ gboolean ps_front_update(const PsCall *call, PsBlob table, PsMutation *mutation,
                          GError **error) {
   if (!ps_check_row(mutation->row, error)) return FALSE;
   if (mutation->n_edits == 0)
-    return ps_failure(error, PS_FAILURE_IO, "zero columns specified; name one or more");
+    return ps_illegal_argument(error, "zero columns specified; name one or more");
   mutation->result = result;
   if (!ps_front_mutate(call, table, mutation, 1, error)) return FALSE;
   g_qsort_with_data(result->cells, (int)result->n_cells, sizeof(PsCell), compare_columns, NULL);

@@ -132,6 +132,7 @@ static gboolean get_rows(PsCall *call, gpointer arguments, GError **error) {
     return ps_cell_fail(error, PS_CELL_ERROR_DO_NOT_RETRY,
                         "%u columns of %u rows are over %d cells; ask for fewer at once",
                         query.n_columns, rows.length, MAX_ROWS_TIMES_COLUMNS);
+  if (rows.length == 0 && !ps_check_table_name(args->table, error)) return FALSE;
   for (guint i = 0; i < rows.length; i++)
     if (!ps_fetch_check_get(((const PsBlob *)rows.items)[i], &query, error)) return FALSE;
   ps_write_field(&call->writer, PS_RESULT_FIELD, T_LIST);

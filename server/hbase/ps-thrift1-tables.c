@@ -58,7 +58,7 @@ static gboolean create_table(PsCall *call, gpointer arguments, GError **error) {
   if (name == NULL) return FALSE;
   g_autoptr(PsCellTable) existing = ps_hbase_table(ps_front(call)->hbase, name, NULL);
   if (existing != NULL) return fail_as_taken(name, error);
-  g_autoptr(PsCellTable) draft = ps_cell_table_new(name);
+  g_autoptr(PsCellTable) draft = ps_table_draft(name);
   const PsColumnDescriptor *descriptors = args->families.items;
   for (guint i = 0; i < args->families.length; i++) {
     PsCellFamily *family = ps_family_of_column_descriptor(&descriptors[i], error);

@@ -120,29 +120,34 @@ static PsCellQuery query_of(PsCall *call, const Choice *choice) {
 
 /* Leaves @filter NULL if there is none. */
 static gboolean make_filter(const Choice *choice, PsCellFilter **filter, GError **error) {
-  if (choice->filter_bytes.bytes != NULL)
-    *filter = ps_cell_filter_decode(choice->filter_bytes, error);
-  else if (choice->filter_text.bytes != NULL)
-    *filter = ps_cell_filter_parse(choice->filter_text, error);
-  else
-    return TRUE;
+  if (choice->filter_bytes.bytes == NULL) {
+    if (choice->filter_text.bytes != NULL)
+      *filter = ps_cell_filter_parse(choice->filter_text, error);
+    return *error == NULL;
+  }
+  *filter = ps_cell_filter_decode(choice->filter_bytes, error);
+  if (g_error_matches(*error, PS_CELL_ERROR, PS_CELL_ERROR_ILLEGAL_ARGUMENT))
+    return ps_failure_recast(error, PS_FAILURE_IO);
   return *filter != NULL;
 }
 
 /* Looks @table up on first use: HBase finds fault with a get before it does with its table. */
-static gboolean run_get(PsCall *call, PsBlob name, PsCellTable **table, const Get *get,
+static gboolean run_get(PsCall *call, const Arguments *args, PsCellTable **table, const Get *get,
                         PsRow *found, GError **error) {
   PsCellQuery query = query_of(call, &get->choice);
   gint64 timestamp = get->timestamp.value;
-  if (get->timestamp.is_set)
-    query.time = (PsTimeRange){timestamp, timestamp < PS_LATEST ? timestamp + 1 : timestamp};
+  if (timestamp == PS_LATEST)
+    return ps_illegal_argument(error,
+                               "no cell has the timestamp 2^63-1; leave it out for the newest");
+  if (get->timestamp.is_set) query.time = (PsTimeRange){timestamp, timestamp + 1};
   query.family_limit = (gint32)ps_scalar_or(get->store_limit, -1);
   query.family_offset = (gint32)get->store_offset.value;
   g_autoptr(PsCellFilter) filter = NULL;
   if (!ps_fetch_check_get(get->row, &query, error) || !make_filter(&get->choice, &filter, error))
     return FALSE;
-  if (*table == NULL) *table = ps_front_enabled_table(call, name, error);
-  return *table != NULL && ps_fetch_row(call, *table, get->row, &query, filter, found, error);
+  if (*table == NULL) *table = ps_front_enabled_table(call, args->table, error);
+  return (*table != NULL && ps_fetch_row(call, *table, get->row, &query, filter, found, error)) ||
+         (args->gets.length > 1 && ps_failure_in_batch(error));
 }
 
 typedef void (*FoundWriter)(PsWriter *writer, const Get *get, const PsRow *found);
@@ -166,11 +171,10 @@ static gboolean answer_gets(PsCall *call, const Arguments *args, ThriftType type
   g_auto(PsRow) found = {0};
   ps_write_list_field(&call->writer, PS_RESULT_FIELD, type, args->gets.length);
   for (guint i = 0; i < args->gets.length; i++) {
-    if (!run_get(call, args->table, &table, &gets[i], &found, error))
-      return args->gets.length > 1 && ps_failure_in_batch(error);
+    if (!run_get(call, args, &table, &gets[i], &found, error)) return FALSE;
     write(&call->writer, &gets[i], &found);
   }
-  return TRUE;
+  return table != NULL || ps_check_table_name(args->table, error);
 }
 
 static gboolean get_multiple(PsCall *call, gpointer arguments, GError **error) {
@@ -183,7 +187,7 @@ static gboolean exists_all(PsCall *call, gpointer arguments, GError **error) {
 
 static gboolean run_only_get(PsCall *call, const Arguments *args, PsRow *found, GError **error) {
   g_autoptr(PsCellTable) table = NULL;
-  return run_get(call, args->table, &table, &args->get, found, error);
+  return run_get(call, args, &table, &args->get, found, error);
 }
 
 static gboolean get(PsCall *call, gpointer arguments, GError **error) {

@@ -208,12 +208,11 @@ static gboolean mutate_row(PsCall *call, gpointer arguments, GError **error) {
   PsBlob row = args->one.put.row.bytes != NULL ? args->one.put.row : args->one.delete.row;
   Draft draft;
   PsCellCheck check;
-  if (!draft_row(call, is_batch ? &args->many : &(RowMutations){row, {&args->one, 1}}, &draft,
-                 error) ||
-      (has_check && !make_check(args, draft.mutation.row, &check, error)))
-    return FALSE;
+  RowMutations only = {row, {&args->one, 1}};
+  if (!draft_row(call, is_batch ? &args->many : &only, &draft, error)) return FALSE;
   if (has_check) draft.mutation.check = &check;
-  if (!ps_front_mutate(call, args->table, &draft.mutation, 1, error))
+  if ((has_check && !make_check(args, draft.mutation.row, &check, error)) ||
+      !ps_front_mutate(call, args->table, &draft.mutation, 1, error))
     return is_batch && ps_failure_in_batch(error);
   if (has_check) ps_write_bool_field(&call->writer, PS_RESULT_FIELD, draft.mutation.is_applied);
   return TRUE;

@@ -212,7 +212,7 @@ class Server:
 def generate_thrift_client(directory: Path, name: str = "promsel") -> SimpleNamespace:
     """Runs the stock compiler on thrift/NAME.thrift, into an empty directory.
 
-    Returns `ttypes`, the service's module under its own name, and that module's `Client`.
+    Returns `ttypes`, the service's module under its own name and as `service`, and its `Client`.
     """
     idl = ROOT / "thrift" / f"{name}.thrift"
     subprocess.run(["thrift", "--gen", "py", "-out", directory, idl], check=True)
@@ -220,7 +220,8 @@ def generate_thrift_client(directory: Path, name: str = "promsel") -> SimpleName
     package = ".".join(service.parent.relative_to(directory).parts)
     sys.path.insert(0, str(directory))
     modules = {n: importlib.import_module(f"{package}.{n}") for n in (service.stem, "ttypes")}
-    return SimpleNamespace(**modules, Client=modules[service.stem].Client)
+    module = modules[service.stem]
+    return SimpleNamespace(**modules, service=module, Client=module.Client)
 
 
 @contextmanager

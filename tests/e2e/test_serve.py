@@ -4,12 +4,14 @@ import http.client
 import json
 import signal
 import socket
+import subprocess
 
 import pytest
 
 import harness
 
-ANY_PORTS = ["--thrift-port", 0, "--http-port", 0]
+HBASE_PORTS = ["--hbase-port", 0, "--hbase2-port", 0]
+ANY_PORTS = ["--thrift-port", 0, "--http-port", 0, *HBASE_PORTS]
 MANY = "n,text\n" + "".join(f"{n},{n:x>200}\n" for n in range(60_000))
 
 
@@ -20,9 +22,11 @@ def test_stops_cleanly_and_starts_again_on_the_same_ports(serve, signal_number):
     assert first.query("t")["rows"] == [[2]]
     first.stop(signal_number)
     ready = f"promsel: ready thrift={first.address} http=127.0.0.1:{first.http_port}\n"
+    hbase = f"thrift1=127.0.0.1:{first.hbase_port} thrift2=127.0.0.1:{first.hbase2_port}"
+    ready += f"promsel: hbase {hbase}\n"
     assert first.log() == ready + "promsel: stopping\n"
 
-    second = serve("--thrift-port", first.thrift_port, "--http-port", first.http_port)
+    second = serve("--thrift-port", first.thrift_port, "--http-port", first.http_port, "--hbase-port", first.hbase_port, "--hbase2-port", first.hbase2_port)
     assert second.log() == ready
     assert second.query("t")["rows"] == [[2]]
 
@@ -47,7 +51,7 @@ def test_limits_reach_the_engine(cli, serve):
     assert server.query("t{n<10}")["rows"] == [[10]]
 
 
-@pytest.mark.parametrize("option", ["--thrift-port", "--http-port"])
+@pytest.mark.parametrize("option", ANY_PORTS[::2])
 def test_a_port_that_is_taken_exits_75(cli, option):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -62,9 +66,26 @@ def test_a_directory_has_one_server(server, cli):
     assert server.http("GET", "/healthz").status == 200
 
 
-def test_hbase_ports_are_accepted_but_not_advertised(serve):
-    assert serve("--hbase-port", 0, "--hbase2-port", 0).http("GET", "/healthz").status == 200
-    assert "hbase" not in harness.run("serve", "--help").stdout
+def test_an_hbase_port_can_be_off(serve, idl2):
+    server = serve("--hbase-port", "off")
+    assert f"hbase thrift1=off thrift2=127.0.0.1:{server.hbase2_port}\n" in server.log()
+    with harness.thrift_client(idl2, server.hbase2_port) as client:
+        assert client.getThriftServerType() == 2
+
+
+def test_a_default_hbase_port_that_is_taken_is_done_without(cli):
+    try:
+        taken = socket.create_server(("127.0.0.1", 9091))
+    except OSError:
+        pytest.skip("another program has port 9091, and might let go of it")
+    with taken, cli.spawn("serve", *ANY_PORTS[:-2], stderr=subprocess.PIPE) as process:
+        lines = [process.stderr.readline().decode() for _ in range(2)]
+        process.terminate()
+        rest = process.stderr.read().decode()
+    assert lines[0].startswith("promsel: ready thrift=")
+    assert lines[1].endswith(" thrift2=off\n")
+    assert "going on without --hbase2-port: cannot listen on 127.0.0.1 port 9091" in rest
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -75,6 +96,8 @@ def test_hbase_ports_are_accepted_but_not_advertised(serve):
         (["--listen", ""], "empty"),
         (["--cache-memory", "lots"], "such as 512MiB"),
         (["--load-lease", "0"], "from 1s"),
+        (["--scanner-lease", "25h"], "--scanner-lease takes from 1s"),
+        (["--hbase-port", "none"], "0 to 65535"),
         (["--server", "127.0.0.1"], "unknown option"),
         (["--config", "absent.conf"], "absent.conf"),
     ],
@@ -96,7 +119,7 @@ def test_the_file_applies_unless_overridden(write, tmp_path, text):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         path = write("etc/promsel.conf", text.format(port=port))
-        message = harness.run("serve", "--config", path, "--thrift-port", 0, code=75).stderr
+        message = harness.run("serve", "--config", path, "--thrift-port", 0, *HBASE_PORTS, code=75).stderr
     assert "--http-port" in message
     assert str(port) in message
     assert (tmp_path / "etc" / "my data").is_dir()

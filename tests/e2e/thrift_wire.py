@@ -48,7 +48,7 @@ def decode(idl: SimpleNamespace, protocol: str, stream: Any) -> tuple[str, int, 
     method, kind, sequence = reader.readMessageBegin()
     suffix = "args" if kind == TMessageType.CALL else "result"
     is_refusal = kind == TMessageType.EXCEPTION
-    body = TApplicationException() if is_refusal else getattr(idl.Selector, f"{method}_{suffix}")()
+    body = TApplicationException() if is_refusal else getattr(idl.service, f"{method}_{suffix}")()
     body.read(reader)
     return method, sequence, body
 
@@ -68,7 +68,7 @@ class Connection:
         self.stream = self.socket.makefile("rb")
 
     def request(self, method: str, *args: Any, sequence: int = 0) -> bytes:
-        body = getattr(self.idl.Selector, f"{method}_args")(*args)
+        body = getattr(self.idl.service, f"{method}_args")(*args)
         return enclose(self.transport, encode(self.protocol, method, body, sequence))
 
     def send(self, method: str, *args: Any, sequence: int = 0) -> None:
