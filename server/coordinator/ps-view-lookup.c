@@ -2,25 +2,39 @@
 #include "compute/plan/ps-literal.h"
 #include "compute/view/ps-spelling.h"
 #include "server/coordinator/ps-view-private.h"
+#include "storage/segment/ps-key.h"
 
-/* Returns: FALSE if @text is not one value of @column, as a date is not one instant. */
-static gboolean require_value(PsPlan *plan, const PsColumn *column, const char *text) {
+#define ANY_SHARD G_MAXUINT
+
+/* Appends @text to @key, as ps-key.h does. Returns: FALSE if it is not one value of @column, as a
+ * date is not one instant. */
+static gboolean append_part(const PsColumn *column, const char *text, GTimeZone *zone,
+                            GString *key) {
+  g_autofree char *normal = ps_text_normalize(text);
+  if (column->type.kind == PS_TEXT) {
+    ps_key_append_text(key, normal);
+    return TRUE;
+  }
   PsLiteral literal;
-  if (column->type.kind != PS_TEXT &&
-      !(ps_literal_parse(text, column, plan->schema->zone, &literal, NULL) &&
-        literal.first == literal.last))
-    return FALSE;
+  if (!ps_literal_parse(normal, column, zone, &literal, NULL)) return FALSE;
+  ps_key_append_ordinal(key, (gint64)literal.first);
+  return literal.first == literal.last;
+}
+
+static gboolean require_value(PsPlan *plan, const PsColumn *column, const char *text,
+                              GError **error) {
   g_autoptr(PsRequest) request = ps_request_new();
   PsCondition *condition = ps_request_add_condition(request, column->name, "=");
   g_ptr_array_add(condition->values, g_strdup(text));
-  return ps_plan_add_condition(plan, column, condition, NULL);
+  return ps_plan_add_condition(plan, column, condition, error);
 }
 
-static gboolean search_partition(PsRun *run, const PsPartition *partition, PsPick *found,
-                                 GError **error) {
+static gboolean search_partition(PsRun *run, const PsPartition *partition, guint shard,
+                                 PsPick *found, GError **error) {
   g_autoptr(GArray) positions = g_array_new(FALSE, FALSE, sizeof(guint32));
   for (guint i = partition->slices->len; i-- > 0 && found->slice == NULL;) {
     const PsSlice *slice = &g_array_index(partition->slices, PsSlice, i);
+    if (shard != ANY_SHARD && slice->shard != shard) continue;
     if (!ps_locate(run, slice, positions, error)) return FALSE;
     if (positions->len > 0) *found = (PsPick){slice, g_array_index(positions, guint32, 0)};
   }
@@ -28,17 +42,17 @@ static gboolean search_partition(PsRun *run, const PsPartition *partition, PsPic
 }
 
 /* Searches the partition that a user calls @named or, if that is NULL, all from the newest. */
-static gboolean search(const PsViewCall *call, const PsPlan *plan, const char *named, PsPick *found,
-                       GError **error) {
+static gboolean search(const PsViewCall *call, const PsPlan *plan, const char *named, guint shard,
+                       PsPick *found, GError **error) {
   const PsVersion *version = call->view.version;
   g_autoptr(PsRun) run = ps_run_new(plan, call->view, call->coordinator->kernels, &call->limits);
   if (named != NULL) {
     g_autofree char *name = ps_schema_parse_partition(call->schema, named, NULL);
     const PsPartition *partition = name != NULL ? ps_version_find_partition(version, name) : NULL;
-    return partition == NULL || search_partition(run, partition, found, error);
+    return partition == NULL || search_partition(run, partition, shard, found, error);
   }
   for (guint i = version->partitions->len; i-- > 0 && found->slice == NULL;)
-    if (!search_partition(run, version->partitions->pdata[i], found, error)) return FALSE;
+    if (!search_partition(run, version->partitions->pdata[i], shard, found, error)) return FALSE;
   return TRUE;
 }
 
@@ -53,12 +67,15 @@ static gboolean find_by(const PsViewCall *call, GStrv parts, gboolean is_number,
   g_autoptr(PsRequest) request = ps_request_new();
   g_autoptr(PsPlan) plan = ps_plan_new(request, NULL, schema, error);
   if (plan == NULL) return FALSE;
+  g_autoptr(GString) key = g_string_new(NULL);
   for (guint i = 0; i < n_values; i++) {
     const PsColumn *column = is_number ? ps_schema_column(schema, PS_RECORD_NUMBER_COLUMN)
                                        : ps_record_key_column(schema, i);
-    if (!require_value(plan, column, parts[n_leading + i])) return TRUE;
+    if (!append_part(column, parts[n_leading + i], schema->zone, key)) return TRUE;
+    if (!require_value(plan, column, parts[n_leading + i], error)) return FALSE;
   }
-  return search(call, plan, n_leading > 0 ? parts[0] : NULL, found, error);
+  guint shard = is_number ? ANY_SHARD : ps_key_shard(ps_key_hash(key), call->view.store->n_shards);
+  return search(call, plan, n_leading > 0 ? parts[0] : NULL, shard, found, error);
 }
 
 gboolean ps_view_record_find(const PsViewCall *call, const char *key, PsPick *found,

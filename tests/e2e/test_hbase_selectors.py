@@ -551,3 +551,38 @@ def test_queries_keep_to_the_memory_limit(cli, serve):
         assert [(key, len(row[b"d:note"])) for key, row in rows] == sorted(
             (b"%d" % note["id"], len(note["note"])) for note in notes
         )
+
+
+def test_records_without_a_key_go_by_their_numbers(server, happy):
+    load(server.cli, "t", [{"name": f"n{n}", "all": "yes"} for n in range(40)])
+    rows = list(happy.table("t.records").scan(columns=[b"d:name"]))
+    assert [row[b"d:name"] for _, row in rows] == [b"n%d" % n for n in range(40)]
+    row = happy.table("t").row(b"all=yes")
+    assert all(column.startswith(b"index:") for column in row)
+    ids = sorted(b"%d" % n for chunk in row.values() for (n,) in struct.iter_unpack(">q", chunk))
+    assert happy.table("t.records").rows(ids, [b"d:name"]) == rows
+
+
+def test_a_time_as_a_key_is_one_instant(server, happy):
+    times = ["2025-03-01T00:30:00+01:00", "2025-03-01T00:30:00.250+01:00"]
+    options = ["--key=at", "--partition-by=at", "--timezone=Europe/Oslo", "--type=at=timestamp"]
+    load(server.cli, "t", [{"at": time} for time in times], *options)
+    table = happy.table("t.records")
+    rows = list(table.scan())
+    assert {
+        datetime.fromisoformat(key.decode().removeprefix("2025-03-01/")) for key, _ in rows
+    } == {datetime.fromisoformat(time) for time in times}
+    assert table.rows([key for key, _ in rows]) == rows
+    assert table.row(b"2025-02-28T23:30:00Z") == {b"d:at": times[0].encode()}
+    assert table.row(b"2025-03-01") == {}
+    pairs = happy.table("t").scan(columns=[b"stats"])
+    assert list(pairs) == [(b"at=" + row[b"d:at"], {b"stats:count": b"1"}) for _, row in rows]
+
+
+def test_a_dropped_table_takes_its_groups_with_it(server, happy):
+    for amount in (b"1.5", b"2.5"):
+        load(server.cli, "t", [{"c": f"c{n}", "x": float(amount)} for n in range(30)])
+        rows = happy.table("t").scan(row_prefix=b"{} by (c)", columns=[b"stats:sum(x)"])
+        assert [row for _, row in rows] == [{b"stats:sum(x)": amount}] * 30
+        server.cli.run("drop", "t")
+        assert happy.tables() == []
