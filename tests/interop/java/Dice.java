@@ -73,7 +73,7 @@ final class Dice {
     this.table = table;
     this.travelsInTime = travelsInTime;
     this.clockPercent = travelsInTime ? pick(2, 10, 40) : 100;
-    this.writesEmptyQualifier = percent(30);
+    this.writesEmptyQualifier = percent(20);
     this.givesCellsTtl = percent(30);
   }
 

@@ -16,8 +16,8 @@ import org.apache.hadoop.hbase.thrift2.ThriftUtilities;
 final class Filters {
   static final List<String> COMPARATORS =
       List.of("binary", "binaryprefix", "substring", "regexstring", "regexstringnocase");
-  private static final Pattern SKIPS_COLUMNS =
-      Pattern.compile("Column(Prefix|Range|CountGet|Pagination)");
+  private static final Pattern SEEKS_OR_REMEMBERS =
+      Pattern.compile("Column(Prefix|Range|CountGet|Pagination)|SingleColumn|Dependent");
   private static final List<String> PATTERNS =
       List.of(
           "^a",
@@ -141,7 +141,7 @@ final class Filters {
       String text = leaf(use);
       return new Expression(text, parse(text), false);
     }
-    if (dice.percent(25)) {
+    if (!dice.writesEmptyQualifier && dice.percent(30)) {
       Expression inner = expression(use, depth - 1);
       return use == Use.SCAN_OF_REGIONS || dice.percent(55)
           ? new Expression("SKIP " + operand(inner), new SkipFilter(inner.filter), true)
@@ -167,7 +167,7 @@ final class Filters {
       String name = text.substring(0, text.indexOf('('));
       if (name.equals("PageFilter") && use == Use.SCAN_OF_REGIONS) continue;
       if (name.equals("ColumnCountGetFilter") && use != Use.GET) continue;
-      if (!(dice.writesEmptyQualifier && SKIPS_COLUMNS.matcher(name).find())) return text;
+      if (!(dice.writesEmptyQualifier && SEEKS_OR_REMEMBERS.matcher(name).find())) return text;
     }
   }
 

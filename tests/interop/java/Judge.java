@@ -64,11 +64,7 @@ final class Judge {
   private Object mask(String field, Object value) {
     return switch (field) {
       case "TCell.timestamp", "TColumnValue.timestamp" -> maskTime((Long) value);
-      case "TRegionInfo.id",
-              "TRegionInfo.serverName",
-              "TRegionInfo.port",
-              "THRegionInfo.regionId" ->
-          Tolerance.IDENTITY;
+      case "TRegionInfo.id", "TRegionInfo.serverName", "TRegionInfo.port" -> Tolerance.IDENTITY;
       case "TServerName.hostName", "TServerName.port", "TServerName.startCode" ->
           Tolerance.IDENTITY;
       case "TRegionInfo.name" ->

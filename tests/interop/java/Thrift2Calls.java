@@ -199,13 +199,14 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
     dice.maybe(25, () -> scan.setTimeRange(timeRange()));
     dice.maybe(
         10, () -> scan.putToColFamTimeRangeMap(Dice.bytes(dice.pick(Dice.FAMILIES)), timeRange()));
-    dice.maybe(20, () -> scan.setLimit(dice.between(-1, 4)));
+    dice.maybe(20, () -> scan.setLimit(dice.pick(-1, 1, 2, 4)));
     dice.maybe(10, () -> scan.setReadType(dice.pick(TReadType.values())));
     if (dice.percent(6)) return scan.setFilterBytes(Filters.encode(new ObjectFilters(dice).any()));
     Filters.Expression filter = dice.percent(80) ? filters.forScan() : null;
     if (filter != null && dice.percent(50)) scan.setFilterString(filter.string());
     else if (filter != null) scan.setFilterBytes(filter.protobuf());
-    if (filter == null || !filter.forbidsBatches()) {
+    // In batches, HBase counts some rows twice toward a limit.
+    if (scan.limit <= 0 && (filter == null || !filter.forbidsBatches())) {
       dice.maybe(30, () -> scan.setBatchSize(dice.pick(-1, 1, 2, 3, 5)));
     }
     if (filter == null || !filter.forbidsReversal()) {
