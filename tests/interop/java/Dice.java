@@ -117,7 +117,7 @@ final class Dice {
   }
 
   /**
-   * HBase applies the sound part of a batch, so in one of those every family is unknown or none.
+   * HBase checks each part of a batch or a condition apart, so let every family be unknown or none.
    */
   void planBatch() {
     isBatch = true;

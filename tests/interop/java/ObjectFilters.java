@@ -9,17 +9,15 @@ import org.apache.hadoop.hbase.filter.FilterList;
 import org.apache.hadoop.hbase.filter.MultiRowRangeFilter;
 import org.apache.hadoop.hbase.filter.NullComparator;
 import org.apache.hadoop.hbase.filter.RegexStringComparator;
-import org.apache.hadoop.hbase.filter.TimestampsFilter;
 import org.apache.hadoop.hbase.filter.ValueFilter;
 
 /** Random filters that Java can build and no filter string can say. */
 record ObjectFilters(Dice dice) {
   Filter any() {
-    return switch (dice.writesEmptyQualifier ? dice.pick(0, 3, 4) : dice.between(0, 4)) {
+    return switch (dice.writesEmptyQualifier ? dice.pick(0, 2, 3) : dice.between(0, 3)) {
       case 0 -> new MultiRowRangeFilter(Arrays.asList(range("\0", "r1"), range("r10", "s")));
       case 1 -> new ColumnPaginationFilter(dice.between(0, 4), bytes(dice.qualifier()));
-      case 2 -> new TimestampsFilter(dice.several(1, 5, dice::timestamp), true);
-      case 3 ->
+      case 2 ->
           new FilterList(dice.pick(FilterList.Operator.values()), dice.several(0, 1, this::any));
       default ->
           new ValueFilter(

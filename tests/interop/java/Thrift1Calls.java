@@ -34,6 +34,7 @@ record Thrift1Calls(Dice dice, Filters filters) implements DataCalls {
 
   @Override
   public Call modify() {
+    dice.planBatch();
     ByteBuffer table = dice.table();
     return switch (dice.between(0, 4)) {
       case 0 -> call("atomicIncrement", table, dice.soundRow(), counter(), dice.amount());

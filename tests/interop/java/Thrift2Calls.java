@@ -49,6 +49,7 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
     if (dice.percent(25)) return call("increment", table, increment(row));
     if (dice.percent(25)) return call("append", table, append(row));
 
+    dice.planBatch();
     ByteBuffer family = Dice.bytes(dice.family());
     ByteBuffer qualifier = Dice.bytes(dice.qualifier());
     ByteBuffer value = Dice.bytes(dice.value());
