@@ -13,8 +13,8 @@ static gboolean has_room(const PsWriter *writer, const PsScanResult *row) {
 }
 
 static gboolean fail_too_large(const char *remedy, GError **error) {
-  return ps_cell_fail(error, PS_CELL_ERROR_DO_NOT_RETRY, "the reply would be over %d MiB; %s",
-                      PS_HBASE_MAX_REPLY_BYTES >> 20, remedy);
+  return ps_fail(error, PS_ERROR_LIMIT, "the reply would be over %d MiB; %s",
+                 PS_HBASE_MAX_REPLY_BYTES >> 20, remedy);
 }
 
 gboolean ps_fetch_check_room(const PsWriter *writer, const PsScanResult *row, GError **error) {

@@ -50,10 +50,13 @@ static PsExchangeOutcome advance_framed(PsWalker *walker, const PsResponder *res
   guint8 *message = bytes + PS_WIRE_FRAME_PREFIX_BYTES;
   gsize n_arrived = length - PS_WIRE_FRAME_PREFIX_BYTES;
   if (n_arrived == 0) return PS_EXCHANGE_INCOMPLETE;
-  if (!ps_wire_is_known(message[0])) return PS_EXCHANGE_LAST; /* no language to refuse it in */
+  gboolean is_too_large = size > responder->max_message_bytes;
+  /* There is no language to refuse other traffic in, and a lone zero does not prove it Thrift. */
+  if (!ps_wire_is_known(message[0]) || (is_too_large && message[0] == PS_WIRE_UNVERSIONED))
+    return PS_EXCHANGE_LAST;
 
   gboolean is_answered = FALSE;
-  if (size > responder->max_message_bytes)
+  if (is_too_large)
     refuse(responder, PS_WALK_TOO_LARGE, message, n_arrived, out);
   else if (n_arrived < size)
     return PS_EXCHANGE_INCOMPLETE;

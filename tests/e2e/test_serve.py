@@ -26,7 +26,16 @@ def test_stops_cleanly_and_starts_again_on_the_same_ports(serve, signal_number):
     ready += f"promsel: hbase {hbase}\n"
     assert first.log() == ready + "promsel: stopping\n"
 
-    second = serve("--thrift-port", first.thrift_port, "--http-port", first.http_port, "--hbase-port", first.hbase_port, "--hbase2-port", first.hbase2_port)
+    second = serve(
+        "--thrift-port",
+        first.thrift_port,
+        "--http-port",
+        first.http_port,
+        "--hbase-port",
+        first.hbase_port,
+        "--hbase2-port",
+        first.hbase2_port,
+    )
     assert second.log() == ready
     assert second.query("t")["rows"] == [[2]]
 
@@ -119,7 +128,9 @@ def test_the_file_applies_unless_overridden(write, tmp_path, text):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         path = write("etc/promsel.conf", text.format(port=port))
-        message = harness.run("serve", "--config", path, "--thrift-port", 0, *HBASE_PORTS, code=75).stderr
+        message = harness.run(
+            "serve", "--config", path, "--thrift-port", 0, *HBASE_PORTS, code=75
+        ).stderr
     assert "--http-port" in message
     assert str(port) in message
     assert (tmp_path / "etc" / "my data").is_dir()

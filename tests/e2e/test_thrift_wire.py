@@ -119,7 +119,7 @@ def test_unknown_fields_are_skipped(connection):
 @pytest.mark.parametrize(
     ("method", "binary", "compact", "advice"),
     [
-        ("getTableNames", "00", "00", 'no method "getTableNames"'),
+        ("listTables", "00", "00", 'no method "listTables"'),
         ("ping", "0b0001 00000001 e9 00", "18 01 e9 00", "UTF-8"),
         ("query", "0c0001 0b0001 00000002 7400 0000", "1c 18 02 7400 0000", "NUL"),
         ("ping", "0b0001 00000002 6100 00", "18 02 6100 00", "NUL"),
@@ -185,7 +185,6 @@ def test_a_call_cut_short_is_never_run(idl, connect):
     [
         (b"\0\0\0\0", None),
         (b"\x16\x03\x01\x02\x00\x01", None),  # TLS
-        (b"\0\0\0\x04ping\x01\0\0\0\0\0", None),  # a header without a version
         (b"GET / HTTP/1.1\r\n\r\n", 405),
         (b"HELLO\r\n\r\n", 400),
         (b"POST / HTTP/1.1\r\n\r\n", 411),
