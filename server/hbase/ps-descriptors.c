@@ -127,7 +127,8 @@ static gboolean store(const Setting *setting, PsScalar given, PsSettings *attrib
     return parse(setting, stored).is_set || refuse_value(setting, stored, error);
   if (!given.is_set && !setting->is_always_stored) return TRUE;
   gint64 number = ps_scalar_or(given, setting->otherwise);
-  g_autofree char *digits = g_strdup_printf("%" G_GINT64_FORMAT, number);
+  char digits[sizeof "-2147483648"];
+  g_snprintf(digits, sizeof digits, "%d", (int)number);
   const char *text = digits;
   if (setting->words[0] != NULL)
     text = (guint64)number < G_N_ELEMENTS(setting->words) ? setting->words[number] : NULL;
