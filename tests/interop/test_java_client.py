@@ -10,7 +10,8 @@ def seen_in_hbase(java, hbase_ports):
     return subprocess.check_output(java("Application", hbase_ports[1], "socket"), text=True)
 
 
-@pytest.mark.parametrize("transport", ["socket", "framed-compact", "http"])
+# Not framed: over frames the client misreads descriptors, whoever serves them.
+@pytest.mark.parametrize("transport", ["socket", "compact", "http"])
 def test_thrift_connection(java, server, seen_in_hbase, transport):
     seen = subprocess.check_output(java("Application", server.hbase2_port, transport), text=True)
     assert seen.splitlines() == seen_in_hbase.splitlines()

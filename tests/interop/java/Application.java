@@ -47,7 +47,7 @@ import org.apache.hadoop.hbase.util.Bytes;
 /**
  * An ordinary program on HBase's Java API, through ThriftConnection. It prints what it sees.
  *
- * <p>Arguments: THRIFT2_PORT and socket, framed-compact or http.
+ * <p>Arguments: THRIFT2_PORT and socket, compact or http.
  */
 final class Application {
   private static final TableName ORDERS = TableName.valueOf("java_shop:orders");
@@ -87,8 +87,7 @@ final class Application {
         Constants.HBASE_THRIFT_SERVER_NAME,
         transport.equals("http") ? "http://127.0.0.1" : "127.0.0.1");
     conf.set(Constants.HBASE_THRIFT_SERVER_PORT, port);
-    conf.setBoolean(Constants.FRAMED_CONF_KEY, transport.equals("framed-compact"));
-    conf.setBoolean(Constants.COMPACT_CONF_KEY, transport.equals("framed-compact"));
+    conf.setBoolean(Constants.COMPACT_CONF_KEY, transport.equals("compact"));
     if (transport.equals("http")) {
       conf.set(
           Constants.HBASE_THRIFT_CLIENT_BUIDLER_CLASS,
