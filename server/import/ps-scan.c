@@ -7,6 +7,7 @@
 
 enum {
   RUN_CELLS = 100,
+  RUN_SHRINKAGE = 10,
   MAX_RUNS = 1000,
   SMALL_BATCH_BYTES = 1 << 20,
   LARGE_BATCH_BYTES = 4 << 20,
@@ -19,6 +20,7 @@ typedef struct {
   const PsOriginScan *scan;
   PsScanPosition *position;
   guint run_cells, n_runs; /* how much is asked for */
+  guint64 wary_until;      /* the count of rows up to which one run at a time is enough */
   guint n_failures;        /* since the last row ended */
   gboolean has_visitor_failed;
   GString *row; /* that is being visited; empty if none is */
@@ -148,7 +150,8 @@ static void adapt(Walk *walk, gint64 elapsed_us) {
   gsize n_bytes = ps_batch_measure(walk->batch);
   if (n_bytes > LARGE_BATCH_BYTES || elapsed_us > SLOW_US)
     walk->n_runs = MAX(walk->n_runs / 2, 1);
-  else if (n_bytes < SMALL_BATCH_BYTES && elapsed_us < QUICK_US)
+  else if (n_bytes < SMALL_BATCH_BYTES && elapsed_us < QUICK_US &&
+           walk->position->n_rows >= walk->wary_until)
     walk->n_runs = MIN(walk->n_runs * 2, MAX_RUNS);
 }
 
@@ -159,7 +162,8 @@ static void report_progress(Walk *walk, gint64 now_us) {
   ps_print_message("%" G_GUINT64_FORMAT " rows so far; at row \"%s\"", walk->position->n_rows, row);
 }
 
-/* One that fails is left to lapse: after a restart its id may be another client's. */
+/* One that fails is left to lapse, since after a restart its id may be another client's; but not
+ * one whose reply was only too long, which holds much of the gateway's memory. */
 static gboolean run_scanner(Walk *walk, GError **error) {
   const PsOriginScan *scan = walk->scan;
   /* The next possible key is the last with the NUL that ends its GString, if a key can be so long.
@@ -173,8 +177,10 @@ static gboolean run_scanner(Walk *walk, GError **error) {
   do {
     gint64 start_us = g_get_monotonic_time();
     if (!ps_scanner_fetch(scan->origin, id, walk->n_runs, walk->batch, error) ||
-        !visit_batch(walk, error))
+        !visit_batch(walk, error)) {
+      if (g_error_matches(*error, PS_ERROR, PS_ERROR_LIMIT)) ps_scanner_close(scan->origin, id);
       return FALSE;
+    }
     gint64 now_us = g_get_monotonic_time();
     adapt(walk, now_us - start_us);
     report_progress(walk, now_us);
@@ -183,13 +189,15 @@ static gboolean run_scanner(Walk *walk, GError **error) {
   return end_row(walk, error);
 }
 
-/* A gateway that runs out of memory only hangs up, so any failure may be one of size. */
+/* A gateway that runs out of memory falls silent or hangs up, so those may be failures of size. */
 static gboolean recover(Walk *walk, const GError *cause) {
   if (walk->has_visitor_failed) return FALSE;
   gboolean is_too_long = g_error_matches(cause, PS_ERROR, PS_ERROR_LIMIT);
   gboolean can_ask_less = walk->n_runs > 1 || walk->run_cells > 1;
-  if (walk->n_runs == 1 && (is_too_long || walk->n_failures >= 2))
-    walk->run_cells = MAX(walk->run_cells / 4, 1);
+  if (is_too_long || g_error_matches(cause, PS_ERROR, PS_ERROR_TIMEOUT) || walk->n_failures >= 2) {
+    walk->wary_until = MAX(walk->wary_until, walk->position->n_rows + walk->n_runs + 1);
+    if (walk->n_runs == 1) walk->run_cells = MAX(walk->run_cells / RUN_SHRINKAGE, 1);
+  }
   walk->n_runs = 1;
   return is_too_long ? can_ask_less
                      : ps_remote_await_retry(walk->scan->origin->remote, cause, &walk->n_failures);
