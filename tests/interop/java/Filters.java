@@ -101,6 +101,10 @@ final class Filters {
     this.scanUse = isSplit ? Use.SCAN_OF_REGIONS : Use.SCAN;
   }
 
+  static boolean isMalformed(ByteBuffer string) {
+    return MALFORMED.stream().map(Dice::bytes).anyMatch(bad -> bad.equals(string));
+  }
+
   static ByteBuffer encode(Filter filter) {
     try {
       return ByteBuffer.wrap(ThriftUtilities.filterFromHBase(filter));

@@ -187,6 +187,7 @@ record Thrift2Calls(Dice dice, Filters filters) implements DataCalls {
     dice.maybe(35, () -> get.setFilterString(filters.forGet().string()));
     dice.maybe(35, () -> get.setFilterBytes(filters.forGet().protobuf()));
     dice.maybe(4, () -> get.setFilterBytes(Filters.encode(new ObjectFilters(dice).any())));
+    if (Filters.isMalformed(get.filterString)) get.unsetFilterBytes();
     return get;
   }
 
