@@ -74,8 +74,10 @@ static PsVerdict count_version(Walk *walk, gboolean is_expired) {
   return (PsVerdict){.includes = !is_surplus, .next = is_last ? PS_NEXT_COLUMN : PS_NEXT_CELL};
 }
 
-/* HBase follows no hints in a reversed scan, which only a filter that recalls cells can tell. */
+/* HBase follows no hints within the rows of a reversed scan, which only a filter that recalls cells
+ * can tell. */
 static PsNext follow_hint(const PsRowReader *reader, Walk *walk, const PsCellHint *hint) {
+  if (hint != NULL && hint->is_in_later_row) return PS_NEXT_FAMILY;
   if (hint == NULL || (reader->range->is_reversed && recalls_cells(walk->filter)))
     return PS_NEXT_CELL;
   if (hint->qualifier.bytes == NULL) {

@@ -138,6 +138,11 @@ static const ReadCase protobufs[] = {
      "a1(g:a@2=x) a2(g:b@1=y) b1(g:a@3=z)"},
     {"row-ranges-reversed", "columns=g reversed",
      "MultiRowRangeFilter{1:{1:'b' 2:1 3:'c1'} 1:{2:1 3:'a1' 4:1}}", "b1(g:a@3=z) a1(g:a@2=x)"},
+    {"row-ranges-let-siblings-see", "",
+     "FilterList{1:1 2:SingleColumnValueFilter{1:'f' 2:'b' 3:2 4:BinaryComparator{1:{1:'z'}} 5:1 "
+     "6:1} 2:KeyOnlyFilter{1:0} 2:FilterList{1:2 2:MultiRowRangeFilter{1:{1:'d' 2:1}} "
+     "2:FamilyFilter{1:{1:2 2:BinaryComparator{1:{1:'g'}}}}}}",
+     "a1(g:a@2=)"},
     {"fuzzy", "columns=g", "FuzzyRowFilter{1:{1:'?1' 2:#0100}}",
      "a1(g:a@2=x) b1(g:a@3=z) c1(g:c@1=x)"},
     {"fuzzy-recoded", "columns=g", "FuzzyRowFilter{1:{1:#0032 2:#02ff} 1:{1:#6300 2:#ff02} 2:1}",

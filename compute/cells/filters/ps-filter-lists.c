@@ -4,6 +4,7 @@
 /* Whether @a is nearer than @b. An unknown hint leads to the next cell, so it is the nearest. */
 static gboolean is_nearer(const PsCellHint *a, const PsCellHint *b) {
   if (a == NULL || b == NULL) return b != NULL;
+  if (a->is_in_later_row || b->is_in_later_row) return !a->is_in_later_row;
   if (a->qualifier.bytes == NULL) return b->qualifier.bytes != NULL || a->timestamp > b->timestamp;
   return b->qualifier.bytes != NULL && ps_blob_compare(a->qualifier, b->qualifier) < 0;
 }
@@ -110,6 +111,7 @@ static gboolean passes_over(const Branch *branch, const PsFilterInput *input) {
   if (hint == NULL)
     return (branch->verdict.next == PS_NEXT_COLUMN && is_same_column) ||
            (branch->verdict.next == PS_NEXT_FAMILY && is_same_family);
+  if (hint->is_in_later_row) return TRUE;
   if (hint->qualifier.bytes == NULL)
     return is_same_column && input->cell->timestamp > hint->timestamp;
   return is_same_family && ps_blob_compare(input->cell->qualifier, hint->qualifier) < 0;

@@ -3,11 +3,18 @@
 
 #include "compute/cells/filters/ps-filter-kinds.h"
 
-enum { ROW_UNSEEN, ROW_INSIDE, ROW_OUTSIDE }; /* the tally */
+enum { ROW_UNSEEN, ROW_INSIDE, ROW_BETWEEN, ROW_BEYOND }; /* the tally */
 
-static PsVerdict judge_row(PsFilter *self, PsBlob row, gboolean (*contains)(PsFilter *, PsBlob)) {
-  if (self->tally == ROW_UNSEEN) self->tally = contains(self, row) ? ROW_INSIDE : ROW_OUTSIDE;
-  return self->tally == ROW_INSIDE ? PS_INCLUDE : PS_EXCLUDE(PS_NEXT_FAMILY);
+static PsVerdict judge_by_row(PsFilter *self, PsFilterInput *input) {
+  static const PsCellHint later_row = {.is_in_later_row = TRUE};
+  if (self->tally == ROW_UNSEEN) {
+    const guint8 *useful = ps_filter_first_useful_row(self, input->row).bytes;
+    self->tally = useful == input->row.bytes ? ROW_INSIDE
+                  : useful != NULL           ? ROW_BETWEEN
+                                             : ROW_BEYOND;
+  }
+  if (self->tally == ROW_INSIDE) return PS_INCLUDE;
+  return self->tally == ROW_BETWEEN ? PS_SEEK(&later_row) : PS_EXCLUDE(PS_NEXT_FAMILY);
 }
 
 /* The keys from @from up to, and without, @to, which is absent if there is no such bound. */
@@ -29,27 +36,13 @@ static int compare_starts(const void *a, const void *b) {
   return ps_blob_compare(((const Span *)a)->from, ((const Span *)b)->from);
 }
 
-static guint count_spans_started(const Ranges *ranges, PsBlob row) {
-  return ps_count_up_to(&(Span){.from = row}, ranges->spans, ranges->n_spans, sizeof(Span),
-                        compare_starts);
-}
-
-static gboolean ranges_contain(PsFilter *self, PsBlob row) {
-  const Ranges *ranges = (Ranges *)self;
-  guint n_started = count_spans_started(ranges, row);
-  return n_started > 0 && is_below(row, ranges->spans[n_started - 1].to);
-}
-
 static PsBlob ranges_first_useful_row(PsFilter *self, PsBlob row) {
   const Ranges *ranges = (Ranges *)self;
-  guint n_started = count_spans_started(ranges, row);
+  guint n_started = ps_count_up_to(&(Span){.from = row}, ranges->spans, ranges->n_spans,
+                                   sizeof(Span), compare_starts);
   if (n_started > 0 && is_below(row, ranges->spans[n_started - 1].to)) return row;
   if (self->is_reversed) return n_started > 0 ? ranges->spans[n_started - 1].to : (PsBlob){0};
   return n_started < ranges->n_spans ? ranges->spans[n_started].from : (PsBlob){0};
-}
-
-static PsVerdict ranges_judge(PsFilter *self, PsFilterInput *input) {
-  return judge_row(self, input->row, ranges_contain);
 }
 
 /* Returns: a copy of @key or, if @is_after, the least key above it. */
@@ -73,7 +66,7 @@ static gboolean check_range(const PsBlobRange *range, GError **error) {
 PsFilter *ps_filter_row_ranges(PsCellFilter *owner, const PsBlobRange *ranges, guint n_ranges,
                                GError **error) {
   static const PsFilterClass class = {
-      .gives_hints = TRUE, .first_useful_row = ranges_first_useful_row, .judge = ranges_judge};
+      .gives_hints = TRUE, .first_useful_row = ranges_first_useful_row, .judge = judge_by_row};
   if (n_ranges == 0) {
     g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
                 "No ranges found; give one at least");
@@ -155,23 +148,15 @@ static PsBlob fuzzy_first_useful_row(PsFilter *self, PsBlob row) {
   return nearest;
 }
 
-static gboolean fuzzy_contains(PsFilter *self, PsBlob row) {
-  return fuzzy_first_useful_row(self, row).bytes == row.bytes;
-}
-
-static PsVerdict fuzzy_judge(PsFilter *self, PsFilterInput *input) {
-  return judge_row(self, input->row, fuzzy_contains);
-}
-
 static gboolean fuzzy_rejects_row(PsFilter *self) {
-  return self->tally == ROW_OUTSIDE;
+  return self->tally > ROW_INSIDE;
 }
 
 PsFilter *ps_filter_fuzzy_rows(PsCellFilter *owner, const PsFuzzyKey *keys, guint n_keys) {
   static const PsFilterClass class = {
       .gives_hints = TRUE,
       .first_useful_row = fuzzy_first_useful_row,
-      .judge = fuzzy_judge,
+      .judge = judge_by_row,
       .rejects_row = fuzzy_rejects_row,
   };
   Fuzzy *fuzzy = ps_filter_new(owner, &class, sizeof *fuzzy + n_keys * sizeof(Pattern));

@@ -21,10 +21,11 @@ typedef struct {
   GError *error;     /* once it is set, every answer is void */
 } PsFilterInput;
 
-/* A later place in the cell's family. */
+/* A later place: the first of these that is set. */
 typedef struct {
-  PsBlob qualifier; /* the start of this column or, if it is absent... */
-  gint64 timestamp; /* ...this version of the cell's own column */
+  gboolean is_in_later_row;
+  PsBlob qualifier; /* the start of this column of the cell's family */
+  gint64 timestamp; /* this version of the cell's own column */
 } PsCellHint;
 
 /* Where the next cell of any use is. The first three ascend. */
