@@ -1,6 +1,7 @@
 #include "storage/cells/ps-cell-shard.h"
 
 #include "storage/cells/ps-cell-walk.h"
+#include "storage/cells/ps-packing.h"
 
 /* No table has the id 0. */
 static const guint8 clock_key[] = {0, 0, 0, 0}, past_clock_key[] = {0, 0, 0, 1};
@@ -12,8 +13,9 @@ static gboolean read_clock(PsCellShard *shard, GError **error) {
   ps_live_iterator_seek(&iterator, KEY(clock_key));
   if (iterator.key.bytes != NULL) {
     PsBlob value = ps_live_iterator_value(&iterator);
-    memcpy(&shard->clock.timestamp, value.bytes, MIN(value.length, sizeof(gint64)));
-    shard->clock.tick = PS_MAX_TICK; /* only the millisecond is stored */
+    guint64 last_ms = 0;
+    memcpy(&last_ms, value.bytes, MIN(value.length, sizeof last_ms));
+    shard->clock = ((last_ms + 1) << PS_CLOCK_TICK_BITS) - 1; /* the ticks are not stored */
   }
   return ps_live_iterator_close(&iterator, error);
 }
@@ -34,24 +36,33 @@ void ps_cell_shard_close(PsCellShard *shard) {
   g_free(shard);
 }
 
-static PsStamp next_stamp(PsStamp last, gint64 now_ms) {
-  if (now_ms > last.timestamp) return (PsStamp){now_ms, 1};
-  if (last.tick + 1 >= PS_MAX_TICK) return (PsStamp){last.timestamp + 1, 1};
-  return (PsStamp){last.timestamp, last.tick + 1};
-}
-
-/* One mutation on its way into a batch. */
+/* Mutations on their way into a batch. */
 typedef struct {
   PsLive *live;
   const PsCellTable *table;
-  PsMutation *mutation;
-  PsStamp now;
-  gint64 checked_timestamp; /* a put must not fall behind the cell that allowed it */
   PsLiveBatch *batch;
-  GString *key; /* begins with the row's */
-  gsize row_length;
   guint64 n_bytes;
+  GPtrArray *to_review; /* GBytes: keys of families */
+  GPtrArray *edits;
+  GString *pack;
+
+  /* The present one. */
+  PsMutation *mutation;
+  guint64 clock;
+  gint64 now_ms;            /* by that */
+  gint64 checked_timestamp; /* a put must not fall behind the cell that allowed it */
+  GString *key;             /* begins with the row's */
+  gsize row_length;
 } Change;
+
+static void change_clear(Change *change) {
+  ps_live_batch_free(change->batch);
+  g_ptr_array_unref(change->to_review);
+  g_ptr_array_unref(change->edits);
+  g_string_free(change->pack, TRUE);
+  g_string_free(change->key, TRUE);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 
 /* A stored version, as a get would give it. */
 typedef struct {
@@ -72,12 +83,12 @@ static gboolean read_version(const Change *change, PsBlob family_name, PsBlob qu
   PsBlob row = change->mutation->row;
   PsCellRange range = {row, row, .includes_last = TRUE, .families = &choice, .n_families = 1};
   PsCellWalk walk;
-  ps_cell_walk_open(&walk, change->live, change->table, &range, change->now.timestamp);
+  ps_cell_walk_open(&walk, change->live, change->table, &range, change->now_ms);
   const PsFoundCell *found = NULL;
   if (n_newer < family->max_versions && ps_cell_walk_next_row(&walk))
     for (gint32 i = 0; i <= n_newer && (found = ps_cell_walk_next_cell(&walk)) != NULL;) i++;
   if (found != NULL && (!found->is_expired || n_newer < family->min_versions)) {
-    *version = (Version){g_string_new(NULL), found->cell.timestamp, walk.entry.span_ms};
+    *version = (Version){g_string_new(NULL), found->cell.timestamp, walk.family.entry.ttl_ms};
     ps_blob_append(version->value, found->cell.value);
   }
   return ps_cell_walk_close(&walk, error);
@@ -99,38 +110,27 @@ static gboolean run_check(Change *change, const PsCellCheck *check, GError **err
   return TRUE;
 }
 
-/* A NULL @qualifier is for a marker of the whole family. */
-static void write_entry(Change *change, const PsCellFamily *family, const PsBlob *qualifier,
-                        const PsEntry *entry) {
-  GString *key = g_string_truncate(change->key, change->row_length);
-  ps_entry_key_add_family(key, family);
-  if (qualifier != NULL)
-    ps_entry_key_add_column(key, *qualifier);
-  else
-    g_string_append_c(key, PS_ENTRY_MARKERS);
-  ps_entry_write(change->batch, key, entry);
-  change->n_bytes += key->len + PS_ENTRY_VERSION_BYTES + PS_VALUE_HEAD_BYTES + entry->value.length;
+static void enter_family(Change *change, const PsCellFamily *family) {
+  ps_entry_key_add_family(g_string_truncate(change->key, change->row_length), family);
 }
 
-static void write_marker(Change *change, const PsCellFamily *family, const PsBlob *qualifier,
-                         PsEntryKind kind, gint64 timestamp) {
-  gboolean is_now = timestamp == PS_LATEST || timestamp == change->now.timestamp;
-  PsEntry marker = {kind, is_now ? change->now : (PsStamp){timestamp, PS_MAX_TICK},
-                    .span_ms = change->now.timestamp};
-  write_entry(change, family, qualifier, &marker);
+/* These three write to the family that was entered last. */
+static void write_entry(Change *change, PsEntry entry) {
+  entry.written = change->clock;
+  change->n_bytes += ps_entry_write(change->batch, change->key, &entry);
 }
 
-/* The server's time, or @timestamp if that is later. */
-static PsStamp stamp_no_earlier(const Change *change, gint64 timestamp) {
-  return timestamp > change->now.timestamp ? (PsStamp){timestamp, 0} : change->now;
+static void write_marker(Change *change, PsEntryKind kind, PsBlob qualifier, gint64 timestamp) {
+  write_entry(change, (PsEntry){kind, timestamp != PS_LATEST ? timestamp : change->now_ms,
+                                .qualifier = qualifier});
 }
 
-static void put(Change *change, const PsCellFamily *family, const PsEdit *edit) {
-  PsStamp stamp = edit->cell.timestamp != PS_LATEST
-                      ? (PsStamp){edit->cell.timestamp, 0}
-                      : stamp_no_earlier(change, change->checked_timestamp);
-  write_entry(change, family, &edit->cell.qualifier,
-              &(PsEntry){PS_ENTRY_PUT, stamp, edit->ttl_ms, edit->cell.value});
+static void write_put(Change *change, PsEntryKind kind, const PsEdit *edit, PsBlob value) {
+  gboolean is_dated = edit->cell.timestamp != PS_LATEST;
+  gint64 timestamp =
+      is_dated ? edit->cell.timestamp : MAX(change->now_ms, change->checked_timestamp);
+  write_entry(change, (PsEntry){kind, timestamp, .is_clocked = !is_dated, edit->ttl_ms,
+                                edit->cell.qualifier, value});
 }
 
 static gboolean add_amount(GString *counter, gboolean exists, gint64 amount, GError **error) {
@@ -148,8 +148,7 @@ static gboolean add_amount(GString *counter, gboolean exists, gint64 amount, GEr
 
 /* HBase stamps each result a millisecond after the last, so a busy counter runs ahead of the clock
  * and hides later puts. Here the results of one millisecond replace each other. */
-static gboolean accumulate(Change *change, const PsCellFamily *family, const PsEdit *edit,
-                           GError **error) {
+static gboolean accumulate(Change *change, const PsEdit *edit, GError **error) {
   g_auto(Version) stored = {0};
   PsCell cell = edit->cell;
   if (!read_version(change, cell.family, cell.qualifier, 0, &stored, error)) return FALSE;
@@ -160,115 +159,132 @@ static gboolean accumulate(Change *change, const PsCellFamily *family, const PsE
   else if (!add_amount(stored.value, exists, edit->amount, error))
     return FALSE;
 
-  PsStamp stamp = stamp_no_earlier(change, stored.timestamp);
-  if (stamp.timestamp > change->now.timestamp && stamp.timestamp < PS_LATEST - 1) stamp.timestamp++;
   cell.value = ps_blob_of_string(stored.value);
-  cell.timestamp = stamp.timestamp;
+  cell.timestamp =
+      stored.timestamp > change->now_ms ? MIN(stored.timestamp + 1, PS_LATEST - 1) : change->now_ms;
   if (!ps_cell_check_size(change->mutation->row, &cell, PS_CELL_ERROR_DO_NOT_RETRY, error))
     return FALSE;
   gint64 ttl_ms = edit->ttl_ms != 0 ? edit->ttl_ms : stored.ttl_ms;
-  write_entry(change, family, &cell.qualifier, &(PsEntry){PS_ENTRY_PUT, stamp, ttl_ms, cell.value});
+  write_entry(change, (PsEntry){PS_ENTRY_PUT, cell.timestamp, .is_clocked = TRUE, ttl_ms,
+                                cell.qualifier, cell.value});
   if (change->mutation->result != NULL) ps_row_add(change->mutation->result, &cell);
   return TRUE;
 }
 
 /* Each further such edit of one column takes the next older version. */
-static gboolean delete_newest(Change *change, const PsCellFamily *family, const PsEdit *edit,
-                              GHashTable **n_taken, GError **error) {
-  if (*n_taken == NULL)
-    *n_taken =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-  GString *name = g_string_new(NULL);
-  ps_entry_key_add_family(name, family);
-  ps_blob_append(name, edit->cell.qualifier);
-  GBytes *column = g_string_free_to_bytes(name);
-  gint32 n_newer = GPOINTER_TO_INT(g_hash_table_lookup(*n_taken, column));
-  g_hash_table_insert(*n_taken, column, GINT_TO_POINTER(n_newer + 1));
-
+static gboolean delete_newest(Change *change, const PsEdit *edit, gint32 n_taken, GError **error) {
   g_auto(Version) stored = {0};
-  if (!read_version(change, edit->cell.family, edit->cell.qualifier, n_newer, &stored, error))
+  if (!read_version(change, edit->cell.family, edit->cell.qualifier, n_taken, &stored, error))
     return FALSE;
-  write_marker(change, family, &edit->cell.qualifier, PS_ENTRY_DELETE_VERSION,
+  write_marker(change, PS_ENTRY_DELETE_VERSION, edit->cell.qualifier,
                stored.value != NULL ? stored.timestamp : PS_LATEST);
   return TRUE;
 }
 
-static gboolean apply_edit(Change *change, const PsEdit *edit, GHashTable **n_taken,
-                           GError **error) {
-  const GPtrArray *families = change->table->families;
-  const PsCellFamily *family = ps_cell_table_family(change->table, edit->cell.family, NULL);
-  gint64 timestamp = edit->cell.timestamp;
-  switch (edit->kind) {
-    case PS_EDIT_PUT:
-      put(change, family, edit);
-      break;
-    case PS_EDIT_INCREMENT:
-    case PS_EDIT_APPEND:
-      return accumulate(change, family, edit, error);
-    case PS_EDIT_DELETE_VERSION:
-      if (timestamp == PS_LATEST) return delete_newest(change, family, edit, n_taken, error);
-      write_marker(change, family, &edit->cell.qualifier, PS_ENTRY_DELETE_VERSION, timestamp);
-      break;
-    case PS_EDIT_DELETE_COLUMN:
-      write_marker(change, family, &edit->cell.qualifier, PS_ENTRY_DELETE_UP_TO, timestamp);
-      break;
-    case PS_EDIT_DELETE_FAMILY:
-      write_marker(change, family, NULL, PS_ENTRY_DELETE_UP_TO, timestamp);
-      break;
-    case PS_EDIT_DELETE_ROW:
-      for (guint i = 0; i < families->len; i++)
-        write_marker(change, families->pdata[i], NULL, PS_ENTRY_DELETE_UP_TO, timestamp);
-      break;
-    case PS_EDIT_DELETE_FAMILY_VERSION:
-      write_marker(change, family, NULL, PS_ENTRY_DELETE_VERSION, timestamp);
-      break;
+/* @n_taken counts the newest versions of the column that earlier edits have deleted. */
+static gboolean apply_edit(Change *change, const PsEdit *edit, gint32 *n_taken, GError **error) {
+  static const PsEntryKind markers[] = {
+      [PS_EDIT_DELETE_VERSION] = PS_ENTRY_DELETE_VERSION,
+      [PS_EDIT_DELETE_COLUMN] = PS_ENTRY_DELETE_COLUMN,
+      [PS_EDIT_DELETE_FAMILY] = PS_ENTRY_DELETE_FAMILY,
+      [PS_EDIT_DELETE_FAMILY_VERSION] = PS_ENTRY_DELETE_FAMILY_VERSION,
+  };
+  const PsCell *cell = &edit->cell;
+  if (edit->kind == PS_EDIT_INCREMENT || edit->kind == PS_EDIT_APPEND)
+    return accumulate(change, edit, error);
+  if (edit->kind == PS_EDIT_DELETE_VERSION && cell->timestamp == PS_LATEST)
+    return delete_newest(change, edit, (*n_taken)++, error);
+  if (edit->kind == PS_EDIT_PUT)
+    write_put(change, PS_ENTRY_PUT, edit, cell->value);
+  else
+    write_marker(change, markers[edit->kind], cell->qualifier, cell->timestamp);
+  return TRUE;
+}
+
+static gboolean apply_to_family(Change *change, const PsEdit *const *edits, guint n_edits,
+                                GError **error) {
+  enter_family(change, ps_cell_table_family(change->table, edits[0]->cell.family, NULL));
+  if (ps_packing_fill(edits, n_edits, change->pack)) {
+    write_put(change, PS_ENTRY_PACK, edits[0], ps_blob_of_string(change->pack));
+    if (ps_packing_is_sampled(change->clock))
+      g_ptr_array_add(change->to_review, g_bytes_new(change->key->str, change->key->len));
+    return TRUE;
+  }
+  gint32 n_taken = 0;
+  for (guint i = 0; i < n_edits; i++) {
+    if (i > 0 && !ps_blob_equal(edits[i - 1]->cell.qualifier, edits[i]->cell.qualifier))
+      n_taken = 0;
+    if (!apply_edit(change, edits[i], &n_taken, error)) return FALSE;
   }
   return TRUE;
 }
 
-static int compare_columns(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data) {
-  const PsCell *first = a, *second = b;
-  int order = ps_blob_compare(first->family, second->family);
-  return order != 0 ? order : ps_blob_compare(first->qualifier, second->qualifier);
+static void delete_row(Change *change, gint64 timestamp) {
+  for (guint i = 0; i < change->table->families->len; i++) {
+    enter_family(change, change->table->families->pdata[i]);
+    write_marker(change, PS_ENTRY_DELETE_FAMILY, (PsBlob){0}, timestamp);
+  }
 }
 
-static gboolean apply_mutation(Change *change, PsMutation *mutation, GError **error) {
-  change->mutation = mutation;
-  change->checked_timestamp = 0;
-  mutation->is_applied = TRUE;
-  PsRow *result = mutation->result;
-  if (result != NULL) ps_row_start(result, mutation->row);
-  if (mutation->check != NULL && !run_check(change, mutation->check, error)) return FALSE;
-  if (!mutation->is_applied) return TRUE;
+static gboolean apply_edits(Change *change, GError **error) {
+  const PsMutation *mutation = change->mutation;
+  g_ptr_array_set_size(change->edits, (gint)mutation->n_edits);
+  const PsEdit **edits = (const PsEdit **)change->edits->pdata;
+  guint n_edits = 0;
+  for (guint i = 0; i < mutation->n_edits; i++) {
+    if (mutation->edits[i].kind == PS_EDIT_DELETE_ROW)
+      delete_row(change, mutation->edits[i].cell.timestamp);
+    else
+      edits[n_edits++] = &mutation->edits[i];
+  }
+  ps_packing_sort(edits, n_edits);
+  for (guint first = 0, end = 0; first < n_edits; first = end) {
+    while (end < n_edits && ps_blob_equal(edits[first]->cell.family, edits[end]->cell.family))
+      end++;
+    if (!apply_to_family(change, edits + first, end - first, error)) return FALSE;
+  }
+  return TRUE;
+}
 
+static gboolean apply_mutation(Change *change, PsMutation *mutation, gint64 now_ms,
+                               GError **error) {
+  change->mutation = mutation;
+  change->clock = MAX(change->clock + 1, (guint64)now_ms << PS_CLOCK_TICK_BITS);
+  change->now_ms = ps_clock_ms(change->clock);
+  change->checked_timestamp = 0;
   ps_entry_key_add_ended(g_string_truncate(change->key, PS_ENTRY_TABLE_BYTES), mutation->row);
   change->row_length = change->key->len;
-  g_autoptr(GHashTable) n_taken = NULL;
-  for (guint i = 0; i < mutation->n_edits; i++)
-    if (!apply_edit(change, &mutation->edits[i], &n_taken, error)) return FALSE;
-  if (result != NULL && result->n_cells > 1)
-    g_qsort_with_data(result->cells, (gint)result->n_cells, sizeof(PsCell), compare_columns, NULL);
-  return TRUE;
+  mutation->is_applied = TRUE;
+  if (mutation->result != NULL) ps_row_start(mutation->result, mutation->row);
+  return (mutation->check == NULL || run_check(change, mutation->check, error)) &&
+         (!mutation->is_applied || apply_edits(change, error));
 }
 
 gboolean ps_cell_shard_apply(PsCellShard *shard, const PsCellTable *table,
                              PsMutation *const *mutations, guint n_mutations, gint64 now_ms,
                              guint64 *n_bytes, GError **error) {
-  g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
-  g_autoptr(GString) key = g_string_new(NULL);
-  ps_entry_key_add_table(key, table->id);
+  g_auto(Change) change = {
+      .live = shard->live,
+      .table = table,
+      .batch = ps_live_batch_new(),
+      .to_review = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+      .edits = g_ptr_array_new(),
+      .pack = g_string_new(NULL),
+      .key = g_string_new(NULL),
+  };
+  ps_entry_key_add_table(change.key, table->id);
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&shard->lock);
-  Change change = {shard->live, table, .now = shard->clock, .batch = batch, .key = key};
-  for (guint i = 0; i < n_mutations; i++) {
-    change.now = next_stamp(change.now, now_ms);
-    if (!apply_mutation(&change, mutations[i], error)) return FALSE;
-  }
+  change.clock = shard->clock;
+  for (guint i = 0; i < n_mutations; i++)
+    if (!apply_mutation(&change, mutations[i], now_ms, error)) return FALSE;
   if (change.n_bytes == 0) return TRUE;
-  if (change.now.timestamp != shard->clock.timestamp)
-    ps_live_batch_put(batch, KEY(clock_key),
-                      (PsBlob){(const guint8 *)&change.now.timestamp, sizeof(gint64)}, (PsBlob){0});
-  if (!ps_live_write(shard->live, batch, error)) return FALSE;
-  shard->clock = change.now;
+  if (change.now_ms != ps_clock_ms(shard->clock))
+    ps_live_batch_put(change.batch, KEY(clock_key),
+                      (PsBlob){(const guint8 *)&change.now_ms, sizeof change.now_ms}, (PsBlob){0});
+  if (!ps_live_write(shard->live, change.batch, error)) return FALSE;
+  shard->clock = change.clock;
   *n_bytes += change.n_bytes;
+  for (guint i = 0; i < change.to_review->len; i++)
+    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]));
   return TRUE;
 }

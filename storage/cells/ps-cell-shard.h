@@ -8,7 +8,7 @@
 typedef struct {
   PsLive *live;
   GMutex lock;   /* held from the first read that a change depends on until it is written */
-  PsStamp clock; /* the last that was given out; it never goes back, even over a restart */
+  guint64 clock; /* its last reading; it never goes back, even over a restart */
 } PsCellShard;
 
 /* @options need not name a grouping. */

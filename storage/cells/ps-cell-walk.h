@@ -3,27 +3,26 @@
  * Threads: one at a time. Private to this folder. */
 #pragma once
 #include "storage/cells/ps-cell-cursor.h"
+#include "storage/cells/ps-family-reader.h"
 #include "storage/cells/ps-masks.h"
 
 typedef struct {
   PsFoundCell found;
-  PsEntry entry; /* of @found */
+  PsFamilyReader family; /* its entry is that of @found */
 
   /* private */
   const PsCellTable *table;
   const PsCellRange *range;
   gint64 now_ms;
+  gboolean is_one_row;
   PsLiveIterator iterator;
   GString *from, *to;
-  /* The keys of the present row, family and column begin with the first @row_length, the first
-   * @family_length and all of @place. A length is 0 outside a row or family. */
-  GString *place;
-  gsize row_length, family_length;
-  GString *target, *row_buffer, *qualifier_buffer;
+  gsize row_length; /* the present row is this much of the family's key; 0 outside a row */
+  GString *row_buffer;
   guint next_family, next_qualifier; /* in the range's lists */
   gint64 oldest_alive_ms;
   PsMasks masks;
-  gboolean has_started, is_on_found, is_column_over, has_given_column, is_damaged;
+  gboolean has_started, is_in_family, has_given_column;
 } PsCellWalk;
 
 /* It borrows the arguments, and must not be moved. */
@@ -38,7 +37,7 @@ gboolean ps_cell_walk_skip_to_row(PsCellWalk *walk, PsBlob row);
 
 /* The present row, in a form that sorts as it does. */
 static inline PsBlob ps_cell_walk_row_order(const PsCellWalk *walk) {
-  return (PsBlob){(const guint8 *)walk->place->str, walk->row_length};
+  return (PsBlob){(const guint8 *)walk->family.family_key->str, walk->row_length};
 }
 
 /* Lasts until the walk moves to another row. */
@@ -47,7 +46,7 @@ PsBlob ps_cell_walk_row(PsCellWalk *walk);
 const PsFoundCell *ps_cell_walk_next_cell(PsCellWalk *walk);
 
 static inline void ps_cell_walk_skip_column(PsCellWalk *walk) {
-  walk->is_column_over = TRUE;
+  ps_family_reader_skip(&walk->family, walk->family.entry.qualifier, TRUE);
 }
 
 void ps_cell_walk_skip_to_column(PsCellWalk *walk, PsBlob qualifier);

@@ -17,6 +17,11 @@ typedef struct {
   gint64 timestamp; /* in milliseconds, by custom */
 } PsCell;
 
+static inline int ps_cell_compare_columns(const PsCell *a, const PsCell *b) {
+  int order = ps_blob_compare(a->family, b->family);
+  return order != 0 ? order : ps_blob_compare(a->qualifier, b->qualifier);
+}
+
 /* From @min up to, and without, @max. */
 typedef struct {
   gint64 min, max;

@@ -2,7 +2,9 @@
 
 #include "storage/value/ps-bytes.h"
 
-enum { ESCAPED = 0xFF, ENDED = 0x01 };
+enum { ESCAPED = 0xFF, ENDED = 0x01, END_BYTES = 2 };
+enum { VERSION_BYTES = 17 };          /* the timestamp, kind and clock */
+enum { IS_CLOCKED = 1, HAS_TTL = 2 }; /* in a value's first byte */
 
 void ps_entry_key_add_table(GString *key, guint32 id) {
   ps_put_u32(key, GUINT32_TO_BE(id));
@@ -26,11 +28,6 @@ void ps_entry_key_add_family(GString *key, const PsCellFamily *family) {
   g_string_append_c(key, (char)family->id);
 }
 
-void ps_entry_key_add_column(GString *key, PsBlob qualifier) {
-  g_string_append_c(key, PS_ENTRY_COLUMNS);
-  ps_entry_key_add_ended(key, qualifier);
-}
-
 guint32 ps_entry_key_table(PsBlob key) {
   guint32 big_endian = 0;
   memcpy(&big_endian, key.bytes, MIN(key.length, sizeof big_endian));
@@ -50,14 +47,13 @@ gsize ps_entry_key_row_length(PsBlob key) {
 PsBlob ps_entry_key_family(PsBlob key, gsize offset, guint16 *id) {
   gsize n_left = key.length - offset;
   PsBlob name = {key.bytes + offset, strnlen((const char *)key.bytes + offset, n_left)};
-  if (name.length + PS_ENTRY_FAMILY_END_BYTES + 1 + PS_ENTRY_VERSION_BYTES > n_left)
-    return (PsBlob){0};
+  if (name.length + PS_ENTRY_FAMILY_END_BYTES >= n_left) return (PsBlob){0};
   *id = (guint16)(name.bytes[name.length + 1] << 8 | name.bytes[name.length + 2]);
   return name;
 }
 
 PsBlob ps_entry_key_unescape(PsBlob ended, GString *buffer) {
-  PsBlob escaped = {ended.bytes, ended.length - PS_ENTRY_END_BYTES};
+  PsBlob escaped = {ended.bytes, ended.length - END_BYTES};
   if (memchr(escaped.bytes, 0, escaped.length) == NULL) return escaped;
   g_string_set_size(buffer, escaped.length);
   gsize length = 0;
@@ -66,17 +62,75 @@ PsBlob ps_entry_key_unescape(PsBlob ended, GString *buffer) {
   return (PsBlob){(const guint8 *)buffer->str, length};
 }
 
-void ps_entry_write(PsLiveBatch *batch, GString *key, const PsEntry *entry) {
-  gsize key_length = key->len;
-  ps_put_u64(key, GUINT64_TO_BE(~(guint64)entry->stamp.timestamp));
+static PsSection section_of(PsEntryKind kind) {
+  if (kind == PS_ENTRY_PACK) return PS_SECTION_PACKS;
+  return kind < PS_ENTRY_PACK ? PS_SECTION_MARKERS : PS_SECTION_COLUMNS;
+}
+
+/* Inverted, so that the greatest comes first. */
+static void add_falling(GString *key, guint64 number) {
+  ps_put_u64(key, GUINT64_TO_BE(~number));
+}
+
+static guint64 read_falling(const guint8 *bytes) {
+  guint64 inverted;
+  memcpy(&inverted, bytes, sizeof inverted);
+  return ~GUINT64_FROM_BE(inverted);
+}
+
+static PsBlob complete_key(GString *key, const PsEntry *entry) {
+  g_string_append_c(key, (char)section_of(entry->kind));
+  if (section_of(entry->kind) == PS_SECTION_COLUMNS) ps_entry_key_add_ended(key, entry->qualifier);
+  add_falling(key, (guint64)entry->timestamp);
   g_string_append_c(key, (char)entry->kind);
-  guint8 head[PS_VALUE_HEAD_BYTES + sizeof entry->span_ms] = {
-      (guint8)entry->stamp.tick, (guint8)(entry->stamp.tick >> 8), entry->span_ms != 0};
-  memcpy(head + PS_VALUE_HEAD_BYTES, &entry->span_ms, sizeof entry->span_ms);
-  ps_live_batch_put(batch, ps_blob_of_string(key),
-                    (PsBlob){head, entry->span_ms != 0 ? sizeof head : PS_VALUE_HEAD_BYTES},
-                    entry->value);
-  g_string_truncate(key, key_length);
+  add_falling(key, entry->written);
+  return ps_blob_of_string(key);
+}
+
+gsize ps_entry_write(PsLiveBatch *batch, GString *family_key, const PsEntry *entry) {
+  gsize family_length = family_key->len;
+  PsBlob key = complete_key(family_key, entry);
+  guint8 head[1 + sizeof entry->ttl_ms] = {(entry->is_clocked ? IS_CLOCKED : 0) |
+                                           (entry->ttl_ms != 0 ? HAS_TTL : 0)};
+  memcpy(head + 1, &entry->ttl_ms, sizeof entry->ttl_ms);
+  ps_live_batch_put(batch, key, (PsBlob){head, entry->ttl_ms != 0 ? sizeof head : 1}, entry->value);
+  g_string_truncate(family_key, family_length);
+  return key.length + entry->value.length;
+}
+
+void ps_entry_delete(PsLiveBatch *batch, GString *family_key, const PsEntry *entry) {
+  gsize family_length = family_key->len;
+  ps_live_batch_delete(batch, complete_key(family_key, entry));
+  g_string_truncate(family_key, family_length);
+}
+
+gboolean ps_entry_read(PsBlob key_end, PsBlob value, GString *buffer, PsEntry *entry) {
+  if (key_end.length < 1 + VERSION_BYTES || value.length == 0) return FALSE;
+  const guint8 *version = key_end.bytes + key_end.length - VERSION_BYTES;
+  gsize n_head_bytes = value.bytes[0] & HAS_TTL ? 1 + sizeof entry->ttl_ms : 1;
+  PsBlob ended = {key_end.bytes + 1, key_end.length - 1 - VERSION_BYTES};
+  PsEntryKind kind = version[sizeof(guint64)];
+  gboolean has_column = section_of(kind) == PS_SECTION_COLUMNS;
+  if (value.length < n_head_bytes || key_end.bytes[0] != section_of(kind) ||
+      (has_column && ended.length < END_BYTES))
+    return FALSE;
+  *entry = (PsEntry){
+      .kind = kind,
+      .timestamp = (gint64)read_falling(version),
+      .written = read_falling(version + sizeof(guint64) + 1),
+      .is_clocked = value.bytes[0] & IS_CLOCKED,
+      .qualifier = has_column ? ps_entry_key_unescape(ended, buffer) : (PsBlob){0},
+      .value = {value.bytes + n_head_bytes, value.length - n_head_bytes},
+  };
+  if (n_head_bytes > 1) memcpy(&entry->ttl_ms, value.bytes + 1, sizeof entry->ttl_ms);
+  return TRUE;
+}
+
+void ps_pack_add(GString *pack, PsBlob qualifier, PsBlob value) {
+  ps_put(pack, (guint16[]){(guint16)qualifier.length, (guint16)value.length},
+         PS_PACKED_CELL_HEAD_BYTES);
+  ps_blob_append(pack, qualifier);
+  ps_blob_append(pack, value);
 }
 
 gboolean ps_entry_fail_damaged(const PsCellTable *table, GError **error) {

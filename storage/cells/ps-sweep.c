@@ -1,5 +1,6 @@
 #include "storage/cells/ps-sweep.h"
 
+#include "storage/cells/ps-family-reader.h"
 #include "storage/cells/ps-masks.h"
 
 enum { STEP_ENTRIES = 2000, STEP_BYTES = 2 << 20 };
@@ -11,6 +12,9 @@ typedef struct {
   PsSweep *sweep;
   const PsCellTable *table;
   gint64 now_ms;
+  PsFamilyReader reader;
+  PsLiveBatch *batch;
+  gsize n_entries, n_bytes;     /* judged in this step */
   const PsCellFamily *family;   /* NULL if it was dropped */
   PsMasks erasing;              /* markers whose cells go */
   PsMasks hiding;               /* markers whose cells the family keeps for reads of the past */
@@ -35,30 +39,27 @@ static gboolean is_surplus(Judge *judge, gint64 due_ms) {
   return FALSE;
 }
 
-static gboolean keeps_marker(Judge *judge, const PsEntry *marker, gboolean is_of_family) {
+static gboolean keeps_marker(Judge *judge, const PsEntry *marker) {
   const PsCellFamily *family = judge->family;
-  gboolean is_expired = has_expired(judge, marker->stamp.timestamp, ps_family_ttl_ms(family));
+  gboolean is_expired = has_expired(judge, marker->timestamp, ps_family_ttl_ms(family));
   gboolean hides_nothing = is_expired && family->min_versions == 0;
   gboolean keeps_cells = family->keep_deleted == PS_KEEP_DELETED_ALWAYS
                              ? !hides_nothing
                              : family->keep_deleted == PS_KEEP_DELETED_TTL && !is_expired;
   PsMasks *masks = keeps_cells ? &judge->hiding : &judge->erasing;
   gboolean is_covered = ps_masks_cover(&judge->erasing, marker);
-  if (is_of_family)
-    ps_masks_add_to_family(masks, marker);
-  else
-    ps_masks_add_to_column(masks, marker);
-  return keeps_cells ||
-         (!hides_nothing && !is_covered && !is_surplus(judge, marker->span_ms + MARKER_LIFE_MS));
+  ps_masks_add(masks, marker);
+  return keeps_cells || (!hides_nothing && !is_covered &&
+                         !is_surplus(judge, ps_clock_ms(marker->written) + MARKER_LIFE_MS));
 }
 
 static gboolean keeps_put(Judge *judge, const PsEntry *put) {
   const PsCellFamily *family = judge->family;
-  gint64 timestamp = put->stamp.timestamp;
-  if (ps_masks_hide(&judge->erasing, put->stamp) != PS_MASK_NONE ||
-      has_expired(judge, timestamp, put->span_ms))
+  gint64 timestamp = put->timestamp;
+  if (ps_masks_hide(&judge->erasing, put) != PS_MASK_NONE ||
+      has_expired(judge, timestamp, put->ttl_ms))
     return FALSE;
-  gboolean is_visible = ps_masks_hide(&judge->hiding, put->stamp) == PS_MASK_NONE;
+  gboolean is_visible = ps_masks_hide(&judge->hiding, put) == PS_MASK_NONE;
   gint64 n_newer = is_visible ? judge->n_visible++ : judge->n_versions;
   judge->n_versions++;
   if (n_newer < family->min_versions) return TRUE;
@@ -101,54 +102,83 @@ static void measure_regions(PsSweep *sweep, const GPtrArray *splits, PsBlob row_
   sweep->region_start = sweep->n_kept_bytes;
 }
 
-/* @last is the key before, without its version, and becomes this one's. */
-static gboolean judge_entry(Judge *judge, GString *last, gsize row_length, PsBlob key, PsBlob value,
-                            gboolean *keeps) {
-  guint16 id;
-  PsBlob name = ps_entry_key_family(key, row_length, &id);
-  PsEntry entry;
-  if (name.bytes == NULL || !ps_entry_read(key, value, &entry)) return FALSE;
-  PsBlob family = {key.bytes, row_length + name.length + PS_ENTRY_FAMILY_END_BYTES};
-  PsBlob column = {key.bytes, key.length - PS_ENTRY_VERSION_BYTES};
-  if (!ps_blob_equal(ps_blob_of_string(last), column)) {
-    if (!ps_blob_has_prefix(ps_blob_of_string(last), family)) start_family(judge, name, id);
-    start_column(judge);
-    ps_blob_assign(last, column);
+static void judge_entry(Judge *judge) {
+  PsFamilyReader *reader = &judge->reader;
+  const PsEntry *entry = &reader->entry;
+  gboolean keeps =
+      judge->family != NULL && !reader->is_overwritten &&
+      (entry->kind == PS_ENTRY_PUT ? keeps_put(judge, entry) : keeps_marker(judge, entry));
+  gsize n_bytes = entry->qualifier.length + entry->value.length;
+  if (reader->packed != NULL) {
+    n_bytes += PS_PACKED_CELL_HEAD_BYTES;
+    reader->packed->is_dead = !keeps;
+  } else {
+    n_bytes += reader->family_key->len;
+    if (!keeps) ps_entry_delete(judge->batch, reader->family_key, entry);
   }
-  if (judge->family == NULL)
-    *keeps = FALSE;
-  else if (entry.kind == PS_ENTRY_PUT)
-    *keeps = keeps_put(judge, &entry);
-  else
-    *keeps = keeps_marker(judge, &entry, key.bytes[family.length] == PS_ENTRY_MARKERS);
-  return TRUE;
+  *(keeps ? &judge->sweep->n_kept_bytes : &judge->sweep->n_removed_bytes) += n_bytes;
+  judge->n_bytes += n_bytes;
+  judge->n_entries++;
 }
 
-/* Returns: FALSE on meeting a damaged entry. */
-static gboolean judge_rows(Judge *judge, PsLiveIterator *iterator, PsLiveBatch *batch) {
+/* Writes each pack that has dead cells anew, without them. */
+static void thin_packs(Judge *judge) {
+  PsFamilyReader *reader = &judge->reader;
+  for (guint i = 0; i < reader->packs->len; i++) {
+    g_autoptr(GString) alive = g_string_new(NULL);
+    for (guint k = 0; k < reader->cells->len; k++) {
+      const PsPackedCell *cell = &g_array_index(reader->cells, PsPackedCell, k);
+      if (cell->pack == i && !cell->is_dead) ps_pack_add(alive, cell->qualifier, cell->value);
+    }
+    PsEntry pack = g_array_index(reader->packs, PsEntry, i);
+    if (alive->len == pack.value.length) continue;
+    pack.value = ps_blob_of_string(alive);
+    if (alive->len > 0)
+      ps_entry_write(judge->batch, reader->family_key, &pack);
+    else
+      ps_entry_delete(judge->batch, reader->family_key, &pack);
+  }
+}
+
+/* Judges the family that @key is the first of. */
+static void judge_family(Judge *judge, PsBlob key, gsize row_length) {
+  PsFamilyReader *reader = &judge->reader;
+  guint16 id;
+  PsBlob name = ps_entry_key_family(key, row_length, &id);
+  if (name.bytes == NULL) {
+    reader->is_damaged = TRUE;
+    return;
+  }
+  start_family(judge, name, id);
+  ps_blob_assign(reader->family_key,
+                 (PsBlob){key.bytes, row_length + name.length + PS_ENTRY_FAMILY_END_BYTES});
+  ps_family_reader_start(reader);
+  while (ps_family_reader_next_marker(reader)) judge_entry(judge);
+  ps_family_reader_enter_columns(reader);
+  guint64 n_removed_before = judge->sweep->n_removed_bytes;
+  while (ps_family_reader_next(reader)) {
+    if (reader->starts_column) start_column(judge);
+    judge_entry(judge);
+  }
+  if (judge->sweep->n_removed_bytes > n_removed_before) thin_packs(judge);
+}
+
+static void judge_rows(Judge *judge, const PsLiveIterator *iterator) {
   PsSweep *sweep = judge->sweep;
-  g_autoptr(GString) last = g_string_new(NULL);
-  gsize row_length = 0, n_entries = 0, n_bytes = 0;
-  for (; iterator->key.bytes != NULL; ps_live_iterator_next(iterator), n_entries++) {
-    PsBlob key = iterator->key;
-    if (row_length == 0 || !ps_blob_has_prefix(key, (PsBlob){(guint8 *)last->str, row_length})) {
-      PsBlob row_key = {key.bytes, row_length = ps_entry_key_row_length(key)};
-      if (row_length == 0) return FALSE;
-      if (n_entries >= STEP_ENTRIES || n_bytes >= STEP_BYTES) {
+  while (iterator->key.bytes != NULL && !judge->reader.is_damaged) {
+    PsBlob row_key = {iterator->key.bytes, ps_entry_key_row_length(iterator->key)};
+    judge->reader.is_damaged = row_key.length == 0;
+    if (judge->reader.is_damaged) return;
+    if (!ps_blob_has_prefix(ps_blob_of_string(judge->reader.family_key), row_key)) {
+      if (judge->n_entries >= STEP_ENTRIES || judge->n_bytes >= STEP_BYTES) {
         ps_blob_assign(sweep->next_row, row_key);
-        return TRUE;
+        return;
       }
       if (sweep->max_region_bytes > 0) measure_regions(sweep, judge->table->splits, row_key);
     }
-    PsBlob value = ps_live_iterator_value(iterator);
-    gboolean keeps;
-    if (!judge_entry(judge, last, row_length, key, value, &keeps)) return FALSE;
-    if (!keeps) ps_live_batch_delete(batch, key);
-    *(keeps ? &sweep->n_kept_bytes : &sweep->n_removed_bytes) += key.length + value.length;
-    n_bytes += key.length + value.length;
+    judge_family(judge, iterator->key, row_key.length);
   }
   sweep->is_done = TRUE;
-  return TRUE;
 }
 
 gboolean ps_sweep_step(PsSweep *sweep, PsLive *live, const PsCellTable *table, gint64 now_ms,
@@ -162,8 +192,11 @@ gboolean ps_sweep_step(PsSweep *sweep, PsLive *live, const PsCellTable *table, g
                         PS_LIVE_SWEEP);
   ps_live_iterator_seek(&iterator, ps_blob_of_string(from));
   g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
-  Judge judge = {sweep, table, .now_ms = now_ms};
-  gboolean is_sound = judge_rows(&judge, &iterator, batch);
+  Judge judge = {sweep, table, now_ms, .batch = batch};
+  ps_family_reader_init(&judge.reader, &iterator);
+  judge_rows(&judge, &iterator);
+  gboolean is_sound = !judge.reader.is_damaged;
+  ps_family_reader_clear(&judge.reader);
   ps_masks_clear(&judge.erasing);
   ps_masks_clear(&judge.hiding);
   /* After a failed read, a marker could go while cells that it hides stay. */

@@ -8,7 +8,8 @@ enum {
   BLOCK_BYTES = 8 << 10,
   BLOOM_BITS_PER_GROUP = 10,
   MAX_BUFFERS = 3,
-  FORCE_LAST_LEVEL = 3, /* RocksDB's kForceOptimized */
+  STEPS_BEFORE_SEEKING = 8, /* a seek costs about as many, so trying at most doubles the work */
+  FORCE_LAST_LEVEL = 3,     /* RocksDB's kForceOptimized */
 };
 
 #define BUFFER_BLOOM_SHARE 0.02
@@ -217,6 +218,16 @@ void ps_live_iterator_seek(PsLiveIterator *iterator, PsBlob key) {
   if (has_failed(iterator)) return;
   rocksdb_iter_seek(iterator->rocks, BLOB(key));
   arrive(iterator);
+}
+
+void ps_live_iterator_advance(PsLiveIterator *iterator, PsBlob key) {
+  for (guint n_steps = 0; iterator->key.bytes != NULL && ps_blob_compare(iterator->key, key) < 0;
+       n_steps++) {
+    if (n_steps < STEPS_BEFORE_SEEKING)
+      ps_live_iterator_next(iterator);
+    else
+      ps_live_iterator_seek(iterator, key);
+  }
 }
 
 void ps_live_iterator_seek_back(PsLiveIterator *iterator, PsBlob key) {

@@ -72,6 +72,8 @@ gboolean ps_live_iterator_close(PsLiveIterator *iterator, GError **error);
 
 /* To the first key at or above @key. */
 void ps_live_iterator_seek(PsLiveIterator *iterator, PsBlob key);
+/* The same, but only ever forward, and cheaper if it is near. */
+void ps_live_iterator_advance(PsLiveIterator *iterator, PsBlob key);
 /* To the last key at or below @key. */
 void ps_live_iterator_seek_back(PsLiveIterator *iterator, PsBlob key);
 /* These two need it to be on a key. */

@@ -43,6 +43,11 @@ void plain_sample_store(PsService *coordinator) {
   apply(cells, rows[5], PS_EDIT_PUT, (PsCell){f, q, BLOB("expired"), 4}, 1);
   apply(cells, rows[5], PS_EDIT_PUT, (PsCell){f, q, BLOB(""), 5}, CENTURIES_MS);
   apply(cells, rows[5], PS_EDIT_PUT, (PsCell){g, q, BLOB("of a dropped family"), 1}, 0);
+  PsEdit packed[] = {{PS_EDIT_PUT, .cell = {f, q, BLOB("second"), 7}},
+                     {PS_EDIT_PUT, .cell = {f, BLOB(""), BLOB("first"), 7}}};
+  g_autoptr(PsCellTable) table = ps_cells_table(cells, NAME, NULL);
+  g_assert_true(
+      ps_cells_mutate(cells, table, &(PsMutation){rows[2], packed, .n_edits = 2}, 1, NULL));
   g_autoptr(PsCellFamily) again = ps_cell_family_new(g, NULL);
   g_assert_true(ps_cells_delete_family(cells, NAME, g, NULL));
   g_assert_true(ps_cells_add_family(cells, NAME, again, NULL));
@@ -55,7 +60,8 @@ static void assert_row(PsCells *cells, const PsCellTable *table, PsBlob key, con
   g_assert_true(ps_cell_get(ps_cells_source(cells), table, key, &query, NULL, &row, NULL));
   g_autoptr(GString) text = g_string_new(NULL);
   for (const PsCell *cell = row.cells; cell != NULL && cell < row.cells + row.n_cells; cell++) {
-    g_assert_true(ps_blob_equal(cell->qualifier, BLOB("q\0")));
+    if (!ps_blob_equal(cell->qualifier, BLOB("q\0")))
+      g_string_append_printf(text, "(%.*s) ", PS_BLOB_FORMAT(cell->qualifier));
     g_autofree char *value = ps_blob_printable(cell->value);
     g_string_append_printf(text, "%" G_GINT64_FORMAT "=%s ", cell->timestamp, value);
   }
@@ -73,7 +79,7 @@ void plain_sample_assert_stored(PsService *coordinator) {
   g_assert_nonnull(ps_settings_get(family->configuration, "note").bytes);
   assert_row(cells, table, BLOB("a\0b"), "3=a\\x00b 2=a\\x00b 1=a\\x00b ");
   assert_row(cells, table, BLOB("b"), "3=b 1=b ");
-  assert_row(cells, table, BLOB("c"), "3=c ");
+  assert_row(cells, table, BLOB("c"), "() 7=first 7=second 3=c ");
   assert_row(cells, table, BLOB("d"), "2=d 1=d ");
   assert_row(cells, table, BLOB("e"), "");
   assert_row(cells, table, BLOB("\xff"), "5= 3=\\xFF 2=\\xFF 1=\\xFF ");

@@ -27,9 +27,11 @@ static const struct {
 enum { N_ROWS = G_N_ELEMENTS(rows), N_QUALIFIERS = G_N_ELEMENTS(qualifiers) };
 enum { N_FAMILIES = G_N_ELEMENTS(families) };
 
+typedef enum { PUT, DELETE_UP_TO, DELETE_VERSION } Kind;
+
 typedef struct {
   int qualifier; /* or WHOLE_FAMILY */
-  PsEntryKind kind;
+  Kind kind;
   gint64 timestamp, ttl_ms, value;
   guint step;
   gboolean is_of_its_moment; /* a put that the server stamped, or a marker for the present */
@@ -55,12 +57,12 @@ static const PsCellFamily *family_of(const World *world, int family) {
 }
 
 static gboolean hides(const Write *marker, const Write *put) {
-  if (marker->kind == PS_ENTRY_PUT ||
+  if (marker->kind == PUT ||
       (marker->qualifier != WHOLE_FAMILY && marker->qualifier != put->qualifier))
     return FALSE;
   if (marker->timestamp == put->timestamp)
     return !(put->is_of_its_moment && marker->is_of_its_moment && put->step > marker->step);
-  return marker->kind == PS_ENTRY_DELETE_UP_TO && put->timestamp < marker->timestamp;
+  return marker->kind == DELETE_UP_TO && put->timestamp < marker->timestamp;
 }
 
 static int newest_first(gconstpointer a, gconstpointer b) {
@@ -79,7 +81,7 @@ static GArray *model_versions(const World *world, int row, int family, int quali
   GArray *versions = g_array_new(FALSE, FALSE, sizeof(Write));
   for (guint i = 0; i < writes->len; i++) {
     const Write *put = &g_array_index(writes, Write, i);
-    gboolean is_offered = put->kind == PS_ENTRY_PUT && put->qualifier == qualifier &&
+    gboolean is_offered = put->kind == PUT && put->qualifier == qualifier &&
                           (put->ttl_ms == 0 || put->timestamp + put->ttl_ms >= world->now_ms) &&
                           (settings->min_versions > 0 || !is_expired(world, family, put));
     for (guint k = 0; is_offered && k < writes->len; k++) {
@@ -117,7 +119,7 @@ static Write make_edit(World *world, PsEdit *edit, gint64 *value, const Write *n
   Write write = {.timestamp = timestamp, .is_of_its_moment = timestamp == world->now_ms};
   switch (edit->kind) {
     case PS_EDIT_PUT:
-      write.kind = PS_ENTRY_PUT;
+      write.kind = PUT;
       write.value = pick(world, 1000);
       write.ttl_ms = edit->ttl_ms = pick(world, 8) == 0 ? 1 + pick(world, 500) : 0;
       write.is_of_its_moment = !is_dated;
@@ -126,26 +128,27 @@ static Write make_edit(World *world, PsEdit *edit, gint64 *value, const Write *n
       return write;
     case PS_EDIT_INCREMENT:
       edit->amount = pick(world, 100) - 50;
-      write.kind = PS_ENTRY_PUT;
+      write.kind = PUT;
       write.value = edit->amount + (newest != NULL ? newest->value : 0);
       write.ttl_ms = newest != NULL ? newest->ttl_ms : 0;
       return write;
     case PS_EDIT_DELETE_VERSION:
       if (!is_dated && newest != NULL) write.timestamp = newest->timestamp;
       write.is_of_its_moment = write.timestamp == world->now_ms;
-      write.kind = PS_ENTRY_DELETE_VERSION;
+      write.kind = DELETE_VERSION;
       return write;
     default:
-      write.kind = edit->kind == PS_EDIT_DELETE_FAMILY_VERSION ? PS_ENTRY_DELETE_VERSION
-                                                               : PS_ENTRY_DELETE_UP_TO;
+      write.kind = edit->kind == PS_EDIT_DELETE_FAMILY_VERSION ? DELETE_VERSION : DELETE_UP_TO;
       write.qualifier = edit->kind == PS_EDIT_DELETE_COLUMN ? 0 : WHOLE_FAMILY;
       return write;
   }
 }
 
 static void mutate(World *world) {
-  int row = pick(world, N_ROWS), family = pick(world, N_FAMILIES);
+  /* One row is busy enough for its packs to be broken up. */
+  int row = pick(world, 2) * pick(world, N_ROWS), family = pick(world, N_FAMILIES);
   int first = pick(world, N_QUALIFIERS), n_edits = 1 + pick(world, MAX_EDITS);
+  gboolean is_uniform = pick(world, 4) > 0; /* and so, if it puts, is packed */
   PsEdit edits[MAX_EDITS] = {0};
   gint64 values[MAX_EDITS];
   Write writes[MAX_EDITS];
@@ -156,6 +159,14 @@ static void mutate(World *world) {
         (PsCell){ps_blob_of_text(families[family].name), .qualifier = qualifiers[qualifier]};
     writes[i] =
         make_edit(world, &edits[i], &values[i], versions->len > 0 ? (Write *)versions->data : NULL);
+    if (i > 0 && edits[0].kind == PS_EDIT_PUT && is_uniform) {
+      writes[i] = writes[0];
+      writes[i].value = pick(world, 1000);
+      values[i] = GINT64_TO_BE(writes[i].value);
+      edits[i] = edits[0];
+      edits[i].cell.qualifier = qualifiers[qualifier];
+      edits[i].cell.value.bytes = (const guint8 *)&values[i];
+    }
     if (writes[i].qualifier != WHOLE_FAMILY) writes[i].qualifier = qualifier;
   }
   for (int i = 0; i < n_edits; i++) model_write(world, row, family, writes[i]);
