@@ -5,7 +5,8 @@
 
 typedef struct PsCellFilter PsCellFilter;
 
-/* Each copies what it needs. Failure is PS_CELL_ERROR_ILLEGAL_ARGUMENT and points at the place.
+/* Each copies what it needs. Failure points at the place. It is PS_CELL_ERROR_ILLEGAL_ARGUMENT or,
+ * for a protobuf that is too long or is at least a Filter, PS_CELL_ERROR_DO_NOT_RETRY.
  * Returns: (transfer full): the filter, or NULL. */
 PsCellFilter *ps_cell_filter_parse(PsBlob text, GError **error);
 PsCellFilter *ps_cell_filter_decode(PsBlob protobuf, GError **error);

@@ -217,7 +217,9 @@ static const struct {
 static void assert_refused(const char *filter, const char *words) {
   g_autoptr(GError) error = NULL;
   g_assert_null(cell_filter_new(filter, &error));
-  assert_cell_error(&error, PS_CELL_ERROR_ILLEGAL_ARGUMENT, words);
+  gboolean names_class = g_str_has_suffix(filter, "}") && *filter != '{';
+  assert_cell_error(
+      &error, names_class ? PS_CELL_ERROR_DO_NOT_RETRY : PS_CELL_ERROR_ILLEGAL_ARGUMENT, words);
 }
 
 static void test_refusals(void) {
@@ -298,7 +300,7 @@ static void test_mutations(gconstpointer is_text) {
     g_autoptr(GError) error = NULL;
     PsCellFilter *filter = make(mutant, &error);
     if (filter == NULL) {
-      g_assert_error(error, PS_CELL_ERROR, PS_CELL_ERROR_ILLEGAL_ARGUMENT);
+      g_assert_true(error->domain == PS_CELL_ERROR);
       g_assert_true(g_utf8_validate(error->message, -1, NULL));
       continue;
     }

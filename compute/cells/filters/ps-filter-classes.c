@@ -238,19 +238,21 @@ static PsFilter *decode_filter(PsDecoder *decoder, const Ps__Pb__Object *object)
 }
 
 PsCellFilter *ps_cell_filter_decode(PsBlob protobuf, GError **error) {
-  if (!ps_filter_check_length(protobuf, error)) return NULL;
   g_autoptr(PsCellFilter) filter = ps_cell_filter_new();
-  PsDecoder decoder = {.owner = filter, .error = error};
-  Ps__Pb__Object *object = ps__pb__object__unpack(NULL, protobuf.length, protobuf.bytes);
-  if (object == NULL) {
-    ps_decoder_fail(&decoder,
-                    "they are not a protobuf Filter; send what ProtobufUtil.toFilter() "
-                    "gives, or text in filterString");
-  } else {
-    filter->root = decode_filter(&decoder, object);
+  g_autoptr(GError) failure = NULL;
+  if (ps_filter_check_length(protobuf, &failure)) {
+    Ps__Pb__Object *object = ps__pb__object__unpack(NULL, protobuf.length, protobuf.bytes);
+    if (object == NULL) {
+      g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
+                  "filterBytes is not a protobuf Filter; send what ProtobufUtil.toFilter() gives, "
+                  "or text in filterString");
+      return NULL;
+    }
+    filter->root = decode_filter(&(PsDecoder){.owner = filter, .error = &failure}, object);
     ps__pb__object__free_unpacked(object, NULL);
   }
-  if (filter->root != NULL) return g_steal_pointer(&filter);
-  g_prefix_error(error, "Incorrect filterBytes: ");
+  if (failure == NULL) return g_steal_pointer(&filter);
+  g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_DO_NOT_RETRY, "Incorrect filterBytes: %s",
+              failure->message);
   return NULL;
 }
