@@ -38,6 +38,13 @@ typedef struct {
 } Write;
 
 typedef struct {
+  const char *path;
+  int mean_steps_per_ms;
+  gboolean only_puts; /* so that packs last until they are broken up */
+} Scenario;
+
+typedef struct {
+  const Scenario *scenario;
   GRand *rand;
   Scratch *directory;
   PsCellShard *shards[N_SHARDS];
@@ -112,7 +119,7 @@ static Write make_edit(World *world, PsEdit *edit, gint64 *value, const Write *n
       PS_EDIT_PUT,           PS_EDIT_PUT,           PS_EDIT_PUT,
       PS_EDIT_PUT,           PS_EDIT_INCREMENT,     PS_EDIT_DELETE_VERSION,
       PS_EDIT_DELETE_COLUMN, PS_EDIT_DELETE_FAMILY, PS_EDIT_DELETE_FAMILY_VERSION};
-  edit->kind = kinds[pick(world, G_N_ELEMENTS(kinds))];
+  edit->kind = world->scenario->only_puts ? PS_EDIT_PUT : kinds[pick(world, G_N_ELEMENTS(kinds))];
   gboolean is_dated = pick(world, 2) == 0 && edit->kind != PS_EDIT_INCREMENT;
   gint64 timestamp = is_dated ? world->now_ms - pick(world, 6) * pick(world, 6) : world->now_ms;
   edit->cell.timestamp = is_dated ? timestamp : PS_LATEST;
@@ -344,8 +351,9 @@ static PsCellTable *table_new(void) {
   return table;
 }
 
-static void take_step(World *world, int mean_steps_per_ms) {
-  if (pick(world, mean_steps_per_ms) == 0) world->now_ms += pick(world, 100) == 0 ? 700 : 1;
+static void take_step(World *world) {
+  if (pick(world, world->scenario->mean_steps_per_ms) == 0)
+    world->now_ms += pick(world, 100) == 0 ? 700 : 1;
   int choice = pick(world, 1000);
   if (choice < 1)
     reopen(world);
@@ -357,15 +365,16 @@ static void take_step(World *world, int mean_steps_per_ms) {
     mutate(world);
 }
 
-static void test_against_model(gconstpointer mean_steps_per_ms) {
+static void test_against_model(gconstpointer data) {
+  const Scenario *scenario = data;
   g_autoptr(Scratch) directory = scratch_new();
-  g_autoptr(GRand) rand = g_rand_new_with_seed(GPOINTER_TO_INT(mean_steps_per_ms));
+  g_autoptr(GRand) rand = g_rand_new_with_seed(scenario->mean_steps_per_ms);
   g_autoptr(PsCellTable) table = table_new();
-  World world = {rand, directory, .table = table, .now_ms = START_MS};
+  World world = {scenario, rand, directory, .table = table, .now_ms = START_MS};
   for (int i = 0; i < N_ROWS * N_FAMILIES; i++)
     world.writes[i / N_FAMILIES][i % N_FAMILIES] = g_array_new(FALSE, FALSE, sizeof(Write));
-  for (reopen(&world); world.step < N_STEPS; world.step++)
-    take_step(&world, GPOINTER_TO_INT(mean_steps_per_ms));
+  for (reopen(&world); world.step < (scenario->only_puts ? N_STEPS / 4 : N_STEPS); world.step++)
+    take_step(&world);
   g_assert_cmpuint(world.n_cells_compared, >, N_STEPS);
   for (int i = 0; i < N_ROWS * N_FAMILIES; i++)
     g_array_unref(world.writes[i / N_FAMILIES][i % N_FAMILIES]);
@@ -373,10 +382,14 @@ static void test_against_model(gconstpointer mean_steps_per_ms) {
 }
 
 int main(int argc, char **argv) {
+  static const Scenario scenarios[] = {
+      {"/cell-model/a-step-each-millisecond", 1, FALSE},
+      {"/cell-model/a-few-steps-each", 5, FALSE},
+      {"/cell-model/many-steps-each", 100, FALSE},
+      {"/cell-model/only-puts", 2, TRUE},
+  };
   g_test_init(&argc, &argv, NULL);
-  g_test_add_data_func("/cell-model/a-step-each-millisecond", GINT_TO_POINTER(1),
-                       test_against_model);
-  g_test_add_data_func("/cell-model/a-few-steps-each", GINT_TO_POINTER(5), test_against_model);
-  g_test_add_data_func("/cell-model/many-steps-each", GINT_TO_POINTER(100), test_against_model);
+  for (gsize i = 0; i < G_N_ELEMENTS(scenarios); i++)
+    g_test_add_data_func(scenarios[i].path, &scenarios[i], test_against_model);
   return g_test_run();
 }
