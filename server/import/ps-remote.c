@@ -259,6 +259,7 @@ gconstpointer ps_remote_call(PsRemote *remote, const PsShape *shape, GError **er
     g_autoptr(GError) cause = NULL;
     gconstpointer result = attempt(remote, shape, &cause);
     if (result != NULL) return result;
+    g_assert(cause != NULL);
     /* With one that has never answered, the address or the options are likely to be wrong. */
     if (remote->has_answered && ps_remote_await_retry(remote, cause, &n_failures)) continue;
     g_propagate_error(error, g_steal_pointer(&cause));
