@@ -285,6 +285,6 @@ gboolean ps_cell_shard_apply(PsCellShard *shard, const PsCellTable *table,
   shard->clock = change.clock;
   *n_bytes += change.n_bytes;
   for (guint i = 0; i < change.to_review->len; i++)
-    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]));
+    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]), shard->clock);
   return TRUE;
 }

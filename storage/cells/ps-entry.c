@@ -62,11 +62,6 @@ PsBlob ps_entry_key_unescape(PsBlob ended, GString *buffer) {
   return (PsBlob){(const guint8 *)buffer->str, length};
 }
 
-static PsSection section_of(PsEntryKind kind) {
-  if (kind == PS_ENTRY_PACK) return PS_SECTION_PACKS;
-  return kind < PS_ENTRY_PACK ? PS_SECTION_MARKERS : PS_SECTION_COLUMNS;
-}
-
 /* Inverted, so that the greatest comes first. */
 static void add_falling(GString *key, guint64 number) {
   ps_put_u64(key, GUINT64_TO_BE(~number));
@@ -79,12 +74,20 @@ static guint64 read_falling(const guint8 *bytes) {
 }
 
 static PsBlob complete_key(GString *key, const PsEntry *entry) {
-  g_string_append_c(key, (char)section_of(entry->kind));
-  if (section_of(entry->kind) == PS_SECTION_COLUMNS) ps_entry_key_add_ended(key, entry->qualifier);
-  add_falling(key, (guint64)entry->timestamp);
+  PsSection section = ps_entry_section(entry->kind);
+  guint64 timestamp = (guint64)entry->timestamp;
+  g_string_append_c(key, (char)section);
+  if (section == PS_SECTION_COLUMNS) ps_entry_key_add_ended(key, entry->qualifier);
+  add_falling(key, section == PS_SECTION_PACKS ? entry->written : timestamp);
   g_string_append_c(key, (char)entry->kind);
-  add_falling(key, entry->written);
+  add_falling(key, section == PS_SECTION_PACKS ? timestamp : entry->written);
   return ps_blob_of_string(key);
+}
+
+/* A fence has an empty value, which an iterator takes as its cue to seek. */
+static gsize head_bytes(PsEntryKind kind, gboolean has_ttl) {
+  if (kind == PS_ENTRY_FENCE) return 0;
+  return has_ttl ? 1 + sizeof(gint64) : 1;
 }
 
 gsize ps_entry_write(PsLiveBatch *batch, GString *family_key, const PsEntry *entry) {
@@ -93,7 +96,8 @@ gsize ps_entry_write(PsLiveBatch *batch, GString *family_key, const PsEntry *ent
   guint8 head[1 + sizeof entry->ttl_ms] = {(entry->is_clocked ? IS_CLOCKED : 0) |
                                            (entry->ttl_ms != 0 ? HAS_TTL : 0)};
   memcpy(head + 1, &entry->ttl_ms, sizeof entry->ttl_ms);
-  ps_live_batch_put(batch, key, (PsBlob){head, entry->ttl_ms != 0 ? sizeof head : 1}, entry->value);
+  ps_live_batch_put(batch, key, (PsBlob){head, head_bytes(entry->kind, entry->ttl_ms != 0)},
+                    entry->value);
   g_string_truncate(family_key, family_length);
   return key.length + entry->value.length;
 }
@@ -105,23 +109,25 @@ void ps_entry_delete(PsLiveBatch *batch, GString *family_key, const PsEntry *ent
 }
 
 gboolean ps_entry_read(PsBlob key_end, PsBlob value, GString *buffer, PsEntry *entry) {
-  if (key_end.length < 1 + VERSION_BYTES || value.length == 0) return FALSE;
+  if (key_end.length < 1 + VERSION_BYTES) return FALSE;
   const guint8 *version = key_end.bytes + key_end.length - VERSION_BYTES;
-  gsize n_head_bytes = value.bytes[0] & HAS_TTL ? 1 + sizeof entry->ttl_ms : 1;
-  PsBlob ended = {key_end.bytes + 1, key_end.length - 1 - VERSION_BYTES};
   PsEntryKind kind = version[sizeof(guint64)];
-  gboolean has_column = section_of(kind) == PS_SECTION_COLUMNS;
-  if (value.length < n_head_bytes || key_end.bytes[0] != section_of(kind) ||
-      (has_column && ended.length < END_BYTES))
+  PsSection section = ps_entry_section(kind);
+  PsBlob ended = {key_end.bytes + 1, key_end.length - 1 - VERSION_BYTES};
+  guint8 flags = value.length > 0 ? value.bytes[0] : 0;
+  gsize n_head_bytes = head_bytes(kind, flags & HAS_TTL);
+  if (value.length < n_head_bytes || key_end.bytes[0] != section ||
+      (section == PS_SECTION_COLUMNS && ended.length < END_BYTES))
     return FALSE;
+  guint64 first = read_falling(version), second = read_falling(version + sizeof(guint64) + 1);
   *entry = (PsEntry){
       .kind = kind,
-      .timestamp = (gint64)read_falling(version),
-      .written = read_falling(version + sizeof(guint64) + 1),
-      .is_clocked = value.bytes[0] & IS_CLOCKED,
-      .qualifier = has_column ? ps_entry_key_unescape(ended, buffer) : (PsBlob){0},
+      .timestamp = (gint64)(section == PS_SECTION_PACKS ? second : first),
+      .written = section == PS_SECTION_PACKS ? first : second,
+      .is_clocked = flags & IS_CLOCKED,
       .value = {value.bytes + n_head_bytes, value.length - n_head_bytes},
   };
+  if (section == PS_SECTION_COLUMNS) entry->qualifier = ps_entry_key_unescape(ended, buffer);
   if (n_head_bytes > 1) memcpy(&entry->ttl_ms, value.bytes + 1, sizeof entry->ttl_ms);
   return TRUE;
 }

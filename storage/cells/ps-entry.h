@@ -1,7 +1,8 @@
 /* How cells and delete markers are stored. Keys sort as HBase's cells do:
  *
- *   table id | row, ended | family, NUL, id | 0: markers of the family | ~timestamp | kind |
- * ~written | 1: packs                 | | 2, qualifier, ended      |
+ *   table id, ended row, family | 0, ~timestamp, kind, ~written                    family's markers
+ *                               | 1, ~written, kind, ~timestamp                    packs
+ *                               | 2, ended qualifier, ~timestamp, kind, ~written   columns
  *
  * so a marker comes before all that it hides. In bytes that are "ended", 00 is written 00 FF, and
  * 00 01 follows. A pack holds the cells of one put, because RocksDB's cost is mostly for each key.
@@ -14,6 +15,7 @@
 typedef enum {
   PS_ENTRY_DELETE_FAMILY = 1,
   PS_ENTRY_DELETE_FAMILY_VERSION,
+  PS_ENTRY_FENCE, /* all older packs are gone, so reads need not step over their tombstones */
   PS_ENTRY_PACK,
   PS_ENTRY_DELETE_COLUMN,
   PS_ENTRY_DELETE_VERSION,
@@ -21,6 +23,11 @@ typedef enum {
 } PsEntryKind;
 
 typedef enum { PS_SECTION_MARKERS, PS_SECTION_PACKS, PS_SECTION_COLUMNS } PsSection;
+
+static inline PsSection ps_entry_section(PsEntryKind kind) {
+  if (kind < PS_ENTRY_FENCE) return PS_SECTION_MARKERS;
+  return kind <= PS_ENTRY_PACK ? PS_SECTION_PACKS : PS_SECTION_COLUMNS;
+}
 
 enum {
   PS_ENTRY_TABLE_BYTES = 4,

@@ -63,7 +63,8 @@ static gboolean is_same_version(const PsEntry *a, const PsEntry *b) {
 
 gboolean ps_family_reader_next_marker(PsFamilyReader *reader) {
   if (reader->has_given_stored) step(reader);
-  if (!reader->has_stored || reader->stored.kind >= PS_ENTRY_PACK) return FALSE;
+  if (!reader->has_stored || ps_entry_section(reader->stored.kind) != PS_SECTION_MARKERS)
+    return FALSE;
   reader->is_overwritten = is_same_version(&reader->entry, &reader->stored);
   reader->entry = reader->stored;
   reader->has_given_stored = TRUE;
@@ -75,7 +76,12 @@ static int compare_qualifiers(gconstpointer a, gconstpointer b) {
                          ((const PsPackedCell *)b)->qualifier);
 }
 
-/* The packs come newest first, and the sort is stable, so each column's versions are in order. */
+static int compare_timestamps(gconstpointer a, gconstpointer b) {
+  gint64 first = ((const PsEntry *)a)->timestamp, second = ((const PsEntry *)b)->timestamp;
+  return (first < second) - (first > second);
+}
+
+/* Packs come last written first, and both sorts are stable, so a column's versions end in order. */
 static void list_packed_cells(PsFamilyReader *reader) {
   GArray *cells = reader->cells;
   const guint8 *bytes = (const guint8 *)reader->pack_bytes->str;
@@ -83,6 +89,10 @@ static void list_packed_cells(PsFamilyReader *reader) {
     PsEntry *pack = &g_array_index(reader->packs, PsEntry, i);
     pack->value.bytes = bytes;
     bytes += pack->value.length;
+  }
+  if (reader->packs->len > 1) g_array_sort(reader->packs, compare_timestamps);
+  for (guint i = 0; i < reader->packs->len; i++) {
+    const PsEntry *pack = &g_array_index(reader->packs, PsEntry, i);
     guint n_cells = cells->len;
     g_array_set_size(cells, n_cells + PS_MAX_PACK_CELLS);
     for (PsBlob rest = pack->value; rest.length > 0 && !reader->is_damaged; n_cells++) {
@@ -97,11 +107,14 @@ static void list_packed_cells(PsFamilyReader *reader) {
   if (reader->packs->len > 1) g_array_sort(cells, compare_qualifiers);
 }
 
+static void advance_to_section(PsFamilyReader *reader, PsSection section) {
+  if (!reader->has_stored || ps_entry_section(reader->stored.kind) >= section) return;
+  g_string_append_c(reader->family_key, (char)section);
+  advance(reader, reader->family_key->len - 1);
+}
+
 void ps_family_reader_enter_columns(PsFamilyReader *reader) {
-  if (reader->has_stored && reader->stored.kind < PS_ENTRY_PACK) {
-    g_string_append_c(reader->family_key, PS_SECTION_PACKS);
-    advance(reader, reader->family_key->len - 1);
-  }
+  advance_to_section(reader, PS_SECTION_PACKS);
   reader->has_column = FALSE;
   reader->next_cell = 0;
   g_array_set_size(reader->packs, 0);
@@ -111,6 +124,9 @@ void ps_family_reader_enter_columns(PsFamilyReader *reader) {
     g_array_append_val(reader->packs, reader->stored);
     ps_blob_append(reader->pack_bytes, reader->stored.value);
   }
+  reader->has_fence = reader->has_stored && reader->stored.kind == PS_ENTRY_FENCE;
+  if (reader->has_fence) reader->fence = reader->stored;
+  advance_to_section(reader, PS_SECTION_COLUMNS);
   list_packed_cells(reader);
 }
 

@@ -23,6 +23,8 @@ typedef struct {
   /* The family's packs, from entering its columns until the next start. */
   GArray *packs; /* PsEntry */
   GArray *cells; /* PsPackedCell, by qualifier and then by pack */
+  gboolean has_fence;
+  PsEntry fence;
 
   /* private */
   PsLiveIterator *iterator;

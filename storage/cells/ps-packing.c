@@ -43,7 +43,9 @@ gboolean ps_packing_is_sampled(guint64 written) {
   return XXH3_64bits(&written, sizeof written) % PACKS_PER_REVIEW == 0;
 }
 
-static void unpack(PsFamilyReader *reader, PsLiveBatch *batch) {
+static void unpack(PsFamilyReader *reader, guint64 clock, PsLiveBatch *batch) {
+  if (reader->has_fence) ps_entry_delete(batch, reader->family_key, &reader->fence);
+  ps_entry_write(batch, reader->family_key, &(PsEntry){PS_ENTRY_FENCE, .written = clock});
   for (guint i = 0; i < reader->packs->len; i++)
     ps_entry_delete(batch, reader->family_key, &g_array_index(reader->packs, PsEntry, i));
   for (guint i = 0; i < reader->cells->len; i++) {
@@ -52,7 +54,7 @@ static void unpack(PsFamilyReader *reader, PsLiveBatch *batch) {
   }
 }
 
-void ps_packing_review(PsLive *live, PsBlob family_key) {
+void ps_packing_review(PsLive *live, PsBlob family_key, guint64 clock) {
   g_autoptr(GString) end = g_string_new(NULL);
   ps_blob_append(end, family_key);
   g_string_append_c(end, PS_SECTION_COLUMNS);
@@ -68,6 +70,6 @@ void ps_packing_review(PsLive *live, PsBlob family_key) {
       reader.packs->len <= MAX_PACKS)
     return;
   g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
-  unpack(&reader, batch);
+  unpack(&reader, clock, batch);
   ps_live_write(live, batch, NULL);
 }

@@ -19,4 +19,4 @@ gboolean ps_packing_is_sampled(guint64 written);
 
 /* Stores each cell by itself if the family has many packs. No read can tell, so a failure is left
  * for the next read or write to report. */
-void ps_packing_review(PsLive *live, PsBlob family_key);
+void ps_packing_review(PsLive *live, PsBlob family_key, guint64 clock);

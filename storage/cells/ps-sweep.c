@@ -115,6 +115,7 @@ static void judge_entry(Judge *judge) {
   } else {
     n_bytes += reader->family_key->len;
     if (!keeps) ps_entry_delete(judge->batch, reader->family_key, entry);
+    judge->sweep->n_tombstones += keeps ? 0 : 1;
   }
   *(keeps ? &judge->sweep->n_kept_bytes : &judge->sweep->n_removed_bytes) += n_bytes;
   judge->n_bytes += n_bytes;
@@ -153,6 +154,7 @@ static void judge_family(Judge *judge, PsBlob key, gsize row_length) {
   ps_blob_assign(reader->family_key,
                  (PsBlob){key.bytes, row_length + name.length + PS_ENTRY_FAMILY_END_BYTES});
   ps_family_reader_start(reader);
+  guint64 n_kept_before = judge->sweep->n_kept_bytes;
   while (ps_family_reader_next_marker(reader)) judge_entry(judge);
   ps_family_reader_enter_columns(reader);
   guint64 n_removed_before = judge->sweep->n_removed_bytes;
@@ -161,6 +163,8 @@ static void judge_family(Judge *judge, PsBlob key, gsize row_length) {
     judge_entry(judge);
   }
   if (judge->sweep->n_removed_bytes > n_removed_before) thin_packs(judge);
+  if (reader->has_fence && judge->sweep->n_kept_bytes == n_kept_before)
+    ps_entry_delete(judge->batch, reader->family_key, &reader->fence);
 }
 
 static void judge_rows(Judge *judge, const PsLiveIterator *iterator) {

@@ -21,7 +21,7 @@ typedef struct {
   guint64 max_region_bytes; /* of this shard's part of a region; 0 to propose no splits */
 
   gboolean is_done;
-  guint64 n_kept_bytes, n_removed_bytes;
+  guint64 n_kept_bytes, n_removed_bytes, n_tombstones;
   gint64 next_death_ms;   /* when a sweep would first find more to remove; PS_LATEST for never */
   gint64 next_surplus_ms; /* the same for one of PS_SWEEP_SURPLUS */
   GPtrArray *splits;      /* GBytes: new region boundaries */

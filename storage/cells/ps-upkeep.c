@@ -14,6 +14,7 @@ enum {
   /* Unless asked, files are rewritten only for this much; RocksDB sees to less in its own time. */
   WORTHWHILE_BYTES = 1 << 20,
   WORTHWHILE_SHARE = 4,
+  WORTHWHILE_TOMBSTONES = 2000, /* enough to slow a read that must step over them */
 };
 
 /* What is known of a table since its last sweep. */
@@ -151,6 +152,8 @@ static gboolean sweep_table(PsUpkeep *upkeep, const PsCellTable *table, PsSweepD
     if (is_requested ||
         sweep.n_removed_bytes >= MAX(WORTHWHILE_BYTES, sweep.n_kept_bytes / WORTHWHILE_SHARE))
       ps_live_compact(cells->lives[i], BOUNDS(span));
+    else if (sweep.n_tombstones >= WORTHWHILE_TOMBSTONES)
+      ps_live_flush(cells->lives[i]);
     found->n_kept_bytes += sweep.n_kept_bytes;
     found->next_death_ms = MIN(found->next_death_ms, sweep.next_death_ms);
     found->next_surplus_ms = MIN(found->next_surplus_ms, sweep.next_surplus_ms);

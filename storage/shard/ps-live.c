@@ -9,7 +9,10 @@ enum {
   BLOOM_BITS_PER_GROUP = 10,
   MAX_BUFFERS = 3,
   STEPS_BEFORE_SEEKING = 8, /* a seek costs about as many, so trying at most doubles the work */
-  FORCE_LAST_LEVEL = 3,     /* RocksDB's kForceOptimized */
+  /* A file with this many deleted keys among twice as many is compacted, as reads there are slow.
+   */
+  DENSE_DELETIONS = 1000,
+  FORCE_LAST_LEVEL = 3, /* RocksDB's kForceOptimized */
 };
 
 #define BUFFER_BLOOM_SHARE 0.02
@@ -65,6 +68,8 @@ static rocksdb_options_t *options_new(const PsLiveOptions *given) {
   rocksdb_options_set_max_write_buffer_number(options, MAX_BUFFERS);
   rocksdb_options_set_allow_concurrent_memtable_write(options, 0);
   rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
+  rocksdb_options_add_compact_on_deletion_collector_factory(options, 2 * (gsize)DENSE_DELETIONS,
+                                                            DENSE_DELETIONS);
   /* A get unpacks a block for a few cells, so speed counts for more than size. */
   rocksdb_options_set_compression(options, rocksdb_lz4_compression);
   rocksdb_options_set_prefix_extractor(
@@ -168,6 +173,14 @@ guint64 ps_live_size(PsLive *live, PsBlob from, PsBlob to) {
   return n_bytes;
 }
 
+void ps_live_flush(PsLive *live) {
+  char *message = NULL;
+  rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+  rocksdb_flush(live->rocks, options, &message);
+  rocksdb_flushoptions_destroy(options);
+  rocksdb_free(message); /* the next write reports it */
+}
+
 void ps_live_compact(PsLive *live, PsBlob from, PsBlob to) {
   rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
   rocksdb_compactoptions_set_exclusive_manual_compaction(options, 0);
@@ -223,7 +236,7 @@ void ps_live_iterator_seek(PsLiveIterator *iterator, PsBlob key) {
 void ps_live_iterator_advance(PsLiveIterator *iterator, PsBlob key) {
   for (guint n_steps = 0; iterator->key.bytes != NULL && ps_blob_compare(iterator->key, key) < 0;
        n_steps++) {
-    if (n_steps < STEPS_BEFORE_SEEKING)
+    if (n_steps < STEPS_BEFORE_SEEKING && ps_live_iterator_value(iterator).length > 0)
       ps_live_iterator_next(iterator);
     else
       ps_live_iterator_seek(iterator, key);

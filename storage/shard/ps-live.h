@@ -42,7 +42,10 @@ gboolean ps_live_sync(PsLive *live, GError **error);
 /* Roughly the bytes of its files that hold keys in [@from, @to). */
 guint64 ps_live_size(PsLive *live, PsBlob from, PsBlob to);
 
-/* Rewrites those files without what has been deleted, which can take long. */
+/* Moves recent writes into files, where long runs of deleted keys are soon compacted away. */
+void ps_live_flush(PsLive *live);
+
+/* Rewrites the files of a range without what has been deleted, which can take long. */
 void ps_live_compact(PsLive *live, PsBlob from, PsBlob to);
 
 /* Makes that return at once, now and from now on, ahead of closing. */
@@ -72,7 +75,8 @@ gboolean ps_live_iterator_close(PsLiveIterator *iterator, GError **error);
 
 /* To the first key at or above @key. */
 void ps_live_iterator_seek(PsLiveIterator *iterator, PsBlob key);
-/* The same, but only ever forward, and cheaper if it is near. */
+/* The same, but only ever forward, and cheaper if it is near. One step passes any number of deleted
+ * keys, slowly; a key with an empty value warns of that, and is never left by a step. */
 void ps_live_iterator_advance(PsLiveIterator *iterator, PsBlob key);
 /* To the last key at or below @key. */
 void ps_live_iterator_seek_back(PsLiveIterator *iterator, PsBlob key);
