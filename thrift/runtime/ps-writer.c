@@ -11,15 +11,26 @@ static const guint8 compact_types[] = {
     [T_SET] = PS_COMPACT_SET,       [T_MAP] = PS_COMPACT_MAP,
 };
 
-static inline void put(PsWriter *writer, const void *bytes, gsize n_bytes) {
+/* Returns: where to write @n_bytes more. */
+static inline char *extend(PsWriter *writer, gsize n_bytes) {
   GString *out = writer->out;
-  if (G_UNLIKELY(out->len + n_bytes >= out->allocated_len)) {
-    g_string_append_len(out, bytes, (gssize)n_bytes);
-    return;
-  }
-  memcpy(out->str + out->len, bytes, n_bytes);
-  out->len += n_bytes;
-  out->str[out->len] = '\0';
+  gsize start = out->len;
+  if (G_UNLIKELY(start + n_bytes >= out->allocated_len)) g_string_set_size(out, start + n_bytes);
+  char *added = out->str + start;
+  out->len = start + n_bytes;
+  added[n_bytes] = '\0';
+  return added;
+}
+
+static inline void put(PsWriter *writer, const void *bytes, gsize n_bytes) {
+  memcpy(extend(writer, n_bytes), bytes, n_bytes);
+}
+
+/* A whole field at once, which counts for replies of many cells. Returns: where its value goes. */
+static inline char *extend_binary_field(PsWriter *writer, gint16 id, ThriftType type,
+                                        gsize n_value_bytes) {
+  const guint8 tag[] = {(guint8)type, (guint8)(id >> 8), (guint8)id};
+  return mempcpy(extend(writer, sizeof tag + n_value_bytes), tag, sizeof tag);
 }
 
 static void put_byte(PsWriter *writer, guint8 byte) {
@@ -90,7 +101,7 @@ void ps_write_field(PsWriter *writer, gint16 id, ThriftType type) {
   if (writer->wire == PS_WIRE_COMPACT)
     put_compact_field(writer, id, compact_types[type]);
   else
-    put(writer, (guint8[]){(guint8)type, (guint8)(id >> 8), (guint8)id}, 3);
+    extend_binary_field(writer, id, type, 0);
 }
 
 void ps_write_list(PsWriter *writer, ThriftType item_type, guint n_items) {
@@ -219,8 +230,15 @@ void ps_write_list_field(PsWriter *writer, gint16 id, ThriftType item_type, guin
 }
 
 void ps_write_blob_field(PsWriter *writer, gint16 id, PsBlob blob) {
-  ps_write_field(writer, id, T_STRING);
-  ps_write_blob(writer, blob);
+  if (writer->wire == PS_WIRE_COMPACT) {
+    ps_write_field(writer, id, T_STRING);
+    ps_write_blob(writer, blob);
+    return;
+  }
+  guint32 size = GUINT32_TO_BE((guint32)blob.length);
+  char *value = extend_binary_field(writer, id, T_STRING, sizeof size + blob.length);
+  memcpy(value, &size, sizeof size);
+  if (blob.length > 0) memcpy(value + sizeof size, blob.bytes, blob.length);
 }
 
 void ps_write_map_field(PsWriter *writer, gint16 id, ThriftType key_type, ThriftType value_type,
