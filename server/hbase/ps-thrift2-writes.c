@@ -139,6 +139,7 @@ static gboolean add_family_deletes(Draft *draft, PsList list, GError **error) {
   for (guint i = list.length; i-- > 0;) {
     PsCell cell = {.family = columns[i].family,
                    .timestamp = ps_scalar_or(columns[i].timestamp, PS_LATEST)};
+    if (!ps_check_timestamp(cell.timestamp, error)) return FALSE;
     if (g_hash_table_add(seen, g_bytes_new_static(cell.family.bytes, cell.family.length)) &&
         !add_edit(draft, (PsEdit){.kind = PS_EDIT_DELETE_FAMILY, .cell = cell}, error))
       return FALSE;
