@@ -17,8 +17,10 @@ typedef struct {
   PsSchema *declared;
   PsOrigin *origin;
   PsService *service;
-  PsHbase *hbase; /* these two only with --data */
+  PsHbase *hbase; /* these four only with --data */
   PsGateway *gateway;
+  PsDispatcher thrift1;
+  const PsDispatcher *neighbours[2];
   PsRemote *destination;
 } Import;
 
@@ -40,6 +42,10 @@ static gboolean open_destination(Import *import, GError **error) {
     import->hbase = ps_hbase_new(import->service);
     import->gateway = ps_gateway_new(import->hbase, PS_DEFAULT_SCANNER_LEASE_MS);
     PsDispatcher dispatcher = ps_gateway_dispatcher(import->gateway, PS_THRIFT2);
+    import->thrift1 = ps_gateway_dispatcher(import->gateway, PS_THRIFT1);
+    import->neighbours[0] = &import->thrift1;
+    dispatcher.neighbours = import->neighbours;
+    dispatcher.serves_neighbours = TRUE;
     import->destination = ps_remote_new_in_process(&dispatcher, "the data directory");
     return TRUE;
   }
@@ -60,14 +66,31 @@ static gboolean survey(const Import *import, GError **error) {
   return rows != NULL;
 }
 
+/* Returns: (transfer full): what a repeat did not do. */
+static char *explain_repeat(const Import *import, const PsValue *started) {
+  g_autofree char *time = ps_value_to_text(started);
+  return g_strdup_printf(
+      "nothing was copied: %s was already imported from %s, starting at %s. It was not compared "
+      "with the source, and either may have changed since; to copy it again, truncate or delete it "
+      "first, or name another table with --to",
+      import->options.table, import->origin->name, time);
+}
+
 static void print_copy(const Import *import, const PsCopyReport *report) {
   const char *table = import->options.table, *origin = import->origin->name;
-  const char *const names[] = {"table", "source", "rows", "cells", "unchanged"};
+  const PsValue started = ps_scan_start_time(report->started_s), none = {0};
+  gboolean is_copied = !report->was_complete;
+  g_autofree char *note = is_copied ? NULL : explain_repeat(import, &started);
+  const char *const names[] = {"table", "source", "copied", "rows", "cells", "started", "note"};
+  const PsKind kinds[] = {PS_TEXT,    PS_TEXT,      PS_BOOLEAN, PS_INTEGER,
+                          PS_INTEGER, PS_TIMESTAMP, PS_TEXT};
   const PsValue values[] = {ps_value_text(table),
                             ps_value_text(origin),
-                            ps_value_integer(report->n_rows),
-                            ps_value_integer(report->n_cells),
-                            {.type = {PS_BOOLEAN, 0}, .number = report->was_complete}};
+                            {.type = {PS_BOOLEAN, 0}, .number = is_copied},
+                            is_copied ? ps_value_integer(report->n_rows) : none,
+                            is_copied ? ps_value_integer(report->n_cells) : none,
+                            started,
+                            is_copied ? none : ps_value_text(note)};
   PsFormat format = import->invocation->format;
   if (format == PS_FORMAT_JSON) {
     g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
@@ -80,12 +103,11 @@ static void print_copy(const Import *import, const PsCopyReport *report) {
     ps_print_json(writer);
   } else if (format != PS_FORMAT_TABLE) {
     g_autoptr(PsRows) rows = ps_rows_new();
-    for (gsize i = 0; i < G_N_ELEMENTS(names); i++)
-      ps_rows_add_column(rows, names[i], values[i].type.kind);
+    for (gsize i = 0; i < G_N_ELEMENTS(names); i++) ps_rows_add_column(rows, names[i], kinds[i]);
     for (gsize i = 0; i < G_N_ELEMENTS(names); i++) ps_rows_add_cell(rows, &values[i]);
     ps_print_rows(rows, format);
-  } else if (report->was_complete) {
-    ps_print_text("%s is unchanged: it was already imported from %s\n", table, origin);
+  } else if (!is_copied) {
+    ps_print_text("%s\n", note);
   } else {
     ps_print_text("%s is a copy of %s\n", table, origin);
   }
@@ -97,10 +119,7 @@ static gboolean copy_as_it_is(Import *import, GError **error) {
   if (!open_destination(import, error) ||
       !ps_copy_table(import->origin, import->destination, import->options.table, &report, error))
     return FALSE;
-  if (report.was_complete)
-    ps_print_message(
-        "nothing was read; for a new copy, delete the table or name another with --to");
-  else
+  if (!report.was_complete)
     ps_print_message("copied %" G_GUINT64_FORMAT " row%s and %" G_GUINT64_FORMAT
                      " cell%s; this run took %.1f s",
                      report.n_rows, report.n_rows == 1 ? "" : "s", report.n_cells,
@@ -184,12 +203,14 @@ static gboolean load_as_selector_table(Import *import, GError **error) {
   g_auto(PsScanPosition) position = ps_scan_position_start();
   g_autoptr(PsSpool) spool = open_spool(import, &position, error);
   if (spool == NULL) return FALSE;
+  g_autofree char *name = g_filename_display_name(spool->path);
+  g_autofree char *discard = g_strconcat("stop this run and delete ", name, NULL);
+  ps_scan_warn_of_resumption(&position, discard);
   gboolean is_done = extract_and_load(import, spool, &position, error);
   if (is_done || is_dry || blames_rows(*error)) {
     ps_spool_discard(spool);
   } else if (position.n_rows > 0) {
-    g_autofree char *name = g_filename_display_name(spool->path);
-    ps_print_message("the rows read so far are kept for the next run, in %s", name);
+    ps_print_message("the rows read so far are kept for a run within the next hour, in %s", name);
   }
   return is_done;
 }

@@ -4,6 +4,13 @@
 
 enum { FIRST_ARGUMENT = 1, SPLITS_ARGUMENT };
 
+/* A TRegionInfo of thrift1. */
+typedef struct {
+  PsScalar id;
+} Region;
+
+static const PsShape region = PS_STRUCT(Region, [3] = PS_OPTIONAL(Region, id, PS_I64));
+
 /* Returns: the writer, at a first argument that is a struct. */
 static PsWriter *start(PsRemote *remote, const char *method) {
   PsWriter *writer = ps_remote_start(remote, method);
@@ -42,6 +49,20 @@ gboolean ps_admin_ensure_table(PsRemote *remote, const PsCellTable *table, GErro
 gboolean ps_admin_modify(PsRemote *remote, const PsCellTable *table, GError **error) {
   ps_write_table_descriptor(start(remote, "modifyTable"), table);
   return ps_remote_call(remote, NULL, error) != NULL;
+}
+
+/* Asks thrift1, as thrift2 gives every region the id 0. */
+gboolean ps_admin_generation(PsRemote *remote, const char *table, gint64 *generation,
+                             GError **error) {
+  ps_write_string_field(ps_remote_start_with_prefix(remote, "Hbase:", "getTableRegions"),
+                        FIRST_ARGUMENT, table);
+  const PsList *regions = ps_remote_call(remote, PS_LIST(&region), error);
+  if (regions == NULL) return FALSE;
+  if (regions->length == 0)
+    return ps_fail(error, PS_ERROR_CONFLICT, "%s was deleted meanwhile; run the command again",
+                   table);
+  *generation = ((const Region *)regions->items)->id.value;
+  return TRUE;
 }
 
 PsNamespace *ps_admin_describe_namespace(PsRemote *remote, PsBlob name, GError **error) {

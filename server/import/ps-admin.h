@@ -11,6 +11,10 @@ gboolean ps_admin_ask(PsRemote *remote, const char *method, const char *table, g
 /* Returns: (transfer full): a draft without split keys, or NULL. */
 PsCellTable *ps_admin_describe(PsRemote *remote, const char *table, GError **error);
 gboolean ps_admin_modify(PsRemote *remote, const PsCellTable *table, GError **error);
+/* A number that changes when promsel's @table is truncated or made anew: its regions' id.
+ * @remote must also serve thrift1, multiplexed. */
+gboolean ps_admin_generation(PsRemote *remote, const char *table, gint64 *generation,
+                             GError **error);
 
 PsNamespace *ps_admin_describe_namespace(PsRemote *remote, PsBlob name, GError **error);
 

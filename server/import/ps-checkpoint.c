@@ -12,14 +12,33 @@ void ps_checkpoint_write(PsCellTable *draft, const char *run, const PsScanPositi
   ps_settings_set_text(draft->attributes, PS_ATTRIBUTE_PROGRESS, text->str);
 }
 
-void ps_checkpoint_read(const PsCellTable *table, PsScanPosition *position) {
-  PsBlob record = ps_settings_get(table->attributes, PS_ATTRIBUTE_PROGRESS);
+/* Returns: (transfer full): the attribute's @n_words, or NULL if it has fewer. */
+static GStrv read_words(const PsCellTable *table, const char *attribute, guint n_words) {
+  PsBlob record = ps_settings_get(table->attributes, attribute);
   g_autofree char *text = g_strdup_printf("%.*s", PS_BLOB_FORMAT(record));
-  g_auto(GStrv) words = g_strsplit(text, " ", N_WORDS);
-  if (g_strv_length(words) != N_WORDS) return;
+  g_auto(GStrv) words = g_strsplit(text, " ", (int)n_words);
+  return g_strv_length(words) == n_words ? g_steal_pointer(&words) : NULL;
+}
+
+void ps_checkpoint_read(const PsCellTable *table, PsScanPosition *position) {
+  g_auto(GStrv) words = read_words(table, PS_ATTRIBUTE_PROGRESS, N_WORDS);
+  if (words == NULL) return;
   position->n_rows = g_ascii_strtoull(words[N_ROWS], NULL, 10);
   position->n_cells = g_ascii_strtoull(words[N_CELLS], NULL, 10);
   ps_unspell_bytes(words[LAST_ROW], position->last_row);
+}
+
+void ps_checkpoint_write_start(PsCellTable *draft, PsCopyStart start) {
+  g_autofree char *text =
+      g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT, start.time_s, start.generation);
+  ps_settings_set_text(draft->attributes, PS_ATTRIBUTE_START, text);
+}
+
+gboolean ps_checkpoint_read_start(const PsCellTable *table, PsCopyStart *start) {
+  g_auto(GStrv) words = read_words(table, PS_ATTRIBUTE_START, 2);
+  return words != NULL &&
+         g_ascii_string_to_signed(words[0], 10, 0, G_MAXUINT32, &start->time_s, NULL) &&
+         g_ascii_string_to_signed(words[1], 10, 0, G_MAXINT64, &start->generation, NULL);
 }
 
 gboolean ps_checkpoint_is_by(const PsCellTable *table, const char *run) {

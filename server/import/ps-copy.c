@@ -21,6 +21,7 @@ typedef struct {
   const char *table;
   PsCellTable *source; /* its descriptor */
   char *run;           /* tells this process's checkpoints from another's */
+  gint64 generation;   /* of the table here; 0 until there is one */
   PsScanPosition position;
   PsBatch *batch;
   GString *row;
@@ -160,32 +161,41 @@ static gboolean create_namespace(const Copy *copy, GError **error) {
   return space != NULL && ps_admin_ensure_namespace(copy->destination, space, error);
 }
 
+/* Returns: (transfer full): the descriptor of a copy that has no rows yet. */
+static PsCellTable *draft_table(const Copy *copy) {
+  PsCellTable *draft = ps_cell_table_copy(copy->source);
+  g_free(draft->name);
+  draft->name = g_strdup(copy->table);
+  ps_settings_set(draft->attributes, ps_blob_of_text(READ_ONLY), (PsBlob){0}); /* until the end */
+  ps_settings_set_text(draft->attributes, PS_ATTRIBUTE_ORIGIN, copy->origin->name);
+  ps_checkpoint_write_start(draft, (PsCopyStart){copy->position.started_s, copy->generation});
+  ps_checkpoint_write(draft, copy->run, &copy->position);
+  return draft;
+}
+
 /* Returns: (transfer full): the descriptor of whichever table has the name afterwards, or NULL. */
 static PsCellTable *ensure_table(const Copy *copy, GError **error) {
   gboolean exists;
   if (!ps_admin_ask(copy->destination, "tableExists", copy->table, &exists, error)) return NULL;
   if (exists) return ps_admin_describe(copy->destination, copy->table, error);
 
-  g_autoptr(PsCellTable) draft = ps_cell_table_copy(copy->source);
-  g_free(draft->name);
-  draft->name = g_strdup(copy->table);
-  ps_settings_set(draft->attributes, ps_blob_of_text(READ_ONLY), (PsBlob){0}); /* until the end */
-  ps_settings_set_text(draft->attributes, PS_ATTRIBUTE_ORIGIN, copy->origin->name);
-  ps_checkpoint_write(draft, copy->run, &copy->position);
+  g_autoptr(PsCellTable) draft = draft_table(copy);
   return create_namespace(copy, error) && ps_admin_ensure_table(copy->destination, draft, error)
              ? ps_admin_describe(copy->destination, copy->table, error)
              : NULL;
 }
 
-static gboolean check_related(const Copy *copy, const PsCellTable *table, GError **error) {
+static gboolean check_related(const Copy *copy, const PsCellTable *table, PsCopyStart *start,
+                              GError **error) {
   PsBlob origin = ps_settings_get(table->attributes, PS_ATTRIBUTE_ORIGIN);
-  return ps_blob_equal(origin, ps_blob_of_text(copy->origin->name)) ||
+  return (ps_blob_equal(origin, ps_blob_of_text(copy->origin->name)) &&
+          ps_checkpoint_read_start(table, start)) ||
          ps_fail(error, PS_ERROR_REFUSED,
                  "the table %s exists, and is not an import of %s; choose another name with --to",
                  copy->table, copy->origin->name);
 }
 
-/* A table that was truncated meanwhile keeps its attributes, but not the row that they name. */
+/* To copy deleted rows again would not help: their delete markers would hide them. */
 static gboolean recall_position(Copy *copy, const PsCellTable *table, GError **error) {
   ps_checkpoint_read(table, &copy->position);
   if (copy->position.last_row->len == 0) return TRUE;
@@ -195,28 +205,47 @@ static gboolean recall_position(Copy *copy, const PsCellTable *table, GError **e
   ps_write_blob_field(writer, GET_ROW, ps_blob_of_string(copy->position.last_row));
   ps_write_struct_end(writer);
   const PsScalar *exists = ps_remote_call(copy->destination, PS_BOOL, error);
-  if (exists != NULL && !exists->value)
-    copy->position = (PsScanPosition){.last_row = g_string_truncate(copy->position.last_row, 0)};
-  return exists != NULL;
+  return exists != NULL &&
+         (exists->value || ps_fail(error, PS_ERROR_REFUSED,
+                                   "the unfinished copy %s has lost rows that it had; truncate or "
+                                   "delete it, and run the command again",
+                                   copy->table));
+}
+
+/* Gives the sealed @draft the families that only @other has. Returns: whether there were any. */
+static gboolean add_families(PsCellTable *draft, const PsCellTable *other) {
+  g_autoptr(GPtrArray) added = g_ptr_array_new();
+  for (guint i = 0; i < other->families->len; i++) {
+    const PsCellFamily *family = other->families->pdata[i];
+    if (ps_cell_table_family(draft, ps_blob_of_text(family->name), NULL) == NULL)
+      g_ptr_array_add(added, ps_cell_family_copy(family));
+  }
+  g_ptr_array_extend(draft->families, added, NULL, NULL);
+  return added->len > 0;
+}
+
+/* A table that is new or truncated takes the settings that the source has now. */
+static gboolean begin(const Copy *copy, const PsCellTable *table, GError **error) {
+  g_autoptr(PsCellTable) draft = draft_table(copy);
+  add_families(draft, table);
+  return ps_admin_modify(copy->destination, draft, error);
 }
 
 /* Rows that were copied before the origin had a family may have cells in it by now. */
-static gboolean take_over(Copy *copy, PsCellTable *table, GError **error) {
-  if (!ps_cell_table_seal(table, error)) return FALSE;
-  g_autoptr(GPtrArray) added = g_ptr_array_new();
-  for (guint i = 0; i < copy->source->families->len; i++) {
-    const PsCellFamily *family = copy->source->families->pdata[i];
-    if (ps_cell_table_family(table, ps_blob_of_text(family->name), NULL) == NULL)
-      g_ptr_array_add(added, ps_cell_family_copy(family));
-  }
-  g_ptr_array_extend(table->families, added, NULL, NULL);
-  return (added->len > 0 || recall_position(copy, table, error)) &&
-         save_progress(copy, table, error);
+static gboolean resume(Copy *copy, PsCellTable *table, GError **error) {
+  if (!add_families(table, copy->source) && !recall_position(copy, table, error)) return FALSE;
+  ps_scan_warn_of_resumption(&copy->position, "truncate or delete the copy");
+  return save_progress(copy, table, error);
 }
 
 static gboolean finish(Copy *copy, GError **error) {
   g_autoptr(PsCellTable) table = put_batch(copy, error);
-  if (table == NULL) return FALSE;
+  gint64 generation;
+  if (table == NULL || !ps_admin_generation(copy->destination, copy->table, &generation, error))
+    return FALSE;
+  if (generation != copy->generation)
+    return ps_fail(error, PS_ERROR_CONFLICT,
+                   "%s was truncated during the import; run the command again", copy->table);
   ps_settings_set(table->attributes, ps_blob_of_text(PS_ATTRIBUTE_PROGRESS), (PsBlob){0});
   ps_settings_set(table->attributes, ps_blob_of_text(READ_ONLY),
                   ps_settings_get(copy->source->attributes, READ_ONLY));
@@ -236,12 +265,20 @@ gboolean ps_copy_table(PsOrigin *origin, PsRemote *destination, const char *tabl
                        .row = g_string_new(NULL),
                        .column = g_string_new(NULL)};
   g_autoptr(PsCellTable) found = copy.source != NULL ? ensure_table(&copy, error) : NULL;
-  if (found == NULL || !check_related(&copy, found, error)) return FALSE;
-  gboolean was_complete = ps_settings_get(found->attributes, PS_ATTRIBUTE_PROGRESS).bytes == NULL;
+  PsCopyStart start;
+  if (found == NULL || !check_related(&copy, found, &start, error) ||
+      !ps_cell_table_seal(found, error) ||
+      !ps_admin_generation(destination, table, &copy.generation, error))
+    return FALSE;
+  gboolean is_begun = start.generation == copy.generation;
+  if (is_begun) copy.position.started_s = start.time_s;
+  gboolean was_complete =
+      is_begun && ps_settings_get(found->attributes, PS_ATTRIBUTE_PROGRESS).bytes == NULL;
   PsOriginScan scan = {origin, copy.source, 0, &visitor, &copy};
-  if (!was_complete && (!take_over(&copy, found, error) ||
+  if (!was_complete && (!(is_begun ? resume(&copy, found, error) : begin(&copy, found, error)) ||
                         !ps_origin_scan(&scan, &copy.position, error) || !finish(&copy, error)))
     return FALSE;
-  *report = (PsCopyReport){copy.position.n_rows, copy.position.n_cells, was_complete};
+  *report = (PsCopyReport){copy.position.n_rows, copy.position.n_cells, copy.position.started_s,
+                           was_complete};
   return TRUE;
 }

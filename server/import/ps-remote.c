@@ -87,7 +87,10 @@ const char *ps_remote_address(const PsRemote *remote) {
 }
 
 PsWriter *ps_remote_start(PsRemote *remote, const char *method) {
-  const char *prefix = remote->options.method_prefix;
+  return ps_remote_start_with_prefix(remote, remote->options.method_prefix, method);
+}
+
+PsWriter *ps_remote_start_with_prefix(PsRemote *remote, const char *prefix, const char *method) {
   g_autofree char *name = g_strconcat(prefix != NULL ? prefix : "", method, NULL);
   remote->method = method;
   remote->request =
@@ -145,7 +148,10 @@ static void explain_failure(const PsRemote *remote, const Failure *failure, GErr
   g_autofree char *reason = first_line(failure->message);
   g_autofree char *message =
       g_strdup_printf("%s refused %s: %s", remote->name, remote->method, reason);
-  if (failure->type.value == THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD)
+  gboolean is_unknown = failure->type.value == THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD;
+  if (is_unknown && remote->options.method_prefix != NULL)
+    ps_link_fail_outdated(remote->address, remote->method, error);
+  else if (is_unknown)
     g_set_error_literal(error, THRIFT_APPLICATION_EXCEPTION_ERROR, (int)failure->type.value,
                         message);
   else

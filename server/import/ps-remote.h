@@ -17,7 +17,7 @@ typedef struct {
   guint16 default_port;
   PsRemoteTransport transport;
   PsWire wire;
-  const char *method_prefix; /* static, nullable; for a port that serves several services */
+  const char *method_prefix; /* static, nullable; for promsel's own port, with several services */
   gint64 timeout_ms;         /* the longest silence; 0 for any */
   guint max_retries;
 } PsRemoteOptions;
@@ -37,6 +37,8 @@ const char *ps_remote_address(const PsRemote *remote);
 
 /* Returns: (transfer none): where to write the fields of the arguments. @method is static. */
 PsWriter *ps_remote_start(PsRemote *remote, const char *method);
+/* The same for another service of that port. */
+PsWriter *ps_remote_start_with_prefix(PsRemote *remote, const char *prefix, const char *method);
 
 /* Makes the call that was started, again if it fails in a way that may pass. With a NULL @shape
  * the result, if any, is skipped.

@@ -31,11 +31,28 @@ typedef struct {
 } Walk;
 
 PsScanPosition ps_scan_position_start(void) {
-  return (PsScanPosition){.last_row = g_string_new(NULL)};
+  return (PsScanPosition){.last_row = g_string_new(NULL),
+                          .started_s = g_get_real_time() / G_USEC_PER_SEC};
 }
 
 void ps_scan_position_clear(PsScanPosition *position) {
   g_string_free(position->last_row, TRUE);
+}
+
+PsValue ps_scan_start_time(gint64 started_s) {
+  return ps_value_from_ordinal((PsType){PS_TIMESTAMP, 0}, started_s * G_USEC_PER_SEC, NULL);
+}
+
+void ps_scan_warn_of_resumption(const PsScanPosition *position, const char *discard) {
+  if (position->n_rows == 0) return;
+  PsValue start = ps_scan_start_time(position->started_s);
+  g_autofree char *time = ps_value_to_text(&start);
+  gint64 age_min = MAX(g_get_real_time() / G_USEC_PER_SEC - position->started_s, 0) / 60;
+  ps_print_message("warning: resuming after %" G_GUINT64_FORMAT
+                   " rows of an import that began at %s, %" G_GINT64_FORMAT
+                   " h %d min ago. They are not read again, so changes to them since then may be "
+                   "missed; to start over, %s",
+                   position->n_rows, time, age_min / 60, (int)(age_min % 60), discard);
 }
 
 static gboolean visit_cell(Walk *walk, const PsCell *cell, GError **error) {
@@ -213,8 +230,6 @@ gboolean ps_origin_scan(const PsOriginScan *scan, PsScanPosition *position, GErr
                .row = row,
                .batch = batch,
                .reported_us = g_get_monotonic_time()};
-  if (position->n_rows > 0)
-    ps_print_message("resuming after %" G_GUINT64_FORMAT " rows", position->n_rows);
   GError *cause = NULL;
   while (!run_scanner(&walk, &cause) && recover(&walk, cause)) g_clear_error(&cause);
   ps_row_release(&walk.versions);

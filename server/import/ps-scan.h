@@ -3,6 +3,7 @@
  * Threads: one at a time. */
 #pragma once
 #include "server/import/ps-origin.h"
+#include "storage/value/ps-value.h"
 
 typedef struct {
   /* Without an end_row() since the last call, that row is void; it comes again if it still exists.
@@ -16,11 +17,16 @@ typedef struct {
 typedef struct {
   guint64 n_rows, n_cells;
   GString *last_row; /* empty before the first */
+  gint64 started_s;  /* Unix time; no row was read before it */
 } PsScanPosition;
 
 PsScanPosition ps_scan_position_start(void);
 void ps_scan_position_clear(PsScanPosition *position);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PsScanPosition, ps_scan_position_clear)
+
+PsValue ps_scan_start_time(gint64 started_s);
+/* Says how old the rows before @position are, if there are any, and what would @discard them. */
+void ps_scan_warn_of_resumption(const PsScanPosition *position, const char *discard);
 
 typedef struct {
   PsOrigin *origin;

@@ -6,7 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/cli/ps-print.h"
 #include "server/import/ps-mapping.h"
+
+/* The first line is this and the Unix time at which the import began. To the loader it is a remark.
+ */
+#define STARTED "\t@"
+
+enum { MAX_IDLE_S = 3600 };
 
 static gboolean fail_file(const PsSpool *spool, GError **error) {
   const char *cause = g_strerror(errno);
@@ -34,6 +41,16 @@ static gboolean open_file(PsSpool *spool, GError **error) {
   return FALSE;
 }
 
+/* An old one is more likely left from a trial than awaited, and the source has moved on since. */
+static gboolean empty_if_stale(const PsSpool *spool, GError **error) {
+  struct stat status;
+  if (fstat(fileno(spool->file), &status) != 0) return fail_file(spool, error);
+  if (status.st_size == 0 || spool->started_s - status.st_mtime <= MAX_IDLE_S) return TRUE;
+  ps_print_message(
+      "note: starting over, as the rows of an interrupted import were kept for more than an hour");
+  return ftruncate(fileno(spool->file), 0) == 0 || fail_file(spool, error);
+}
+
 static gboolean recall(PsSpool *spool, PsScanPosition *position, GError **error) {
   g_autofree char *line = NULL;
   gsize capacity = 0;
@@ -41,6 +58,10 @@ static gboolean recall(PsSpool *spool, PsScanPosition *position, GError **error)
     char *tab = strchr(line, '\t');
     /* A kill can cut the last line short, and a power cut can leave zeros in place of any. */
     if (tab == NULL || line[length - 1] != '\n' || strlen(line) != (gsize)length) break;
+    if (spool->n_bytes == 0) {
+      if (!g_str_has_prefix(line, STARTED)) break;
+      position->started_s = (guint32)g_ascii_strtoull(line + strlen(STARTED), NULL, 10);
+    }
     spool->n_bytes += length;
     *tab = line[length - 1] = '\0';
     if (tab == line) {
@@ -66,8 +87,10 @@ PsSpool *ps_spool_open(const char *folder, const char *identity, PsScanPosition 
   g_autofree char *name = g_strdup_printf("promsel-import-%.32s.spool", id);
   g_autoptr(PsSpool) spool = g_new(PsSpool, 1);
   *spool = (PsSpool){.path = g_build_filename(folder, name, NULL),
+                     .started_s = position->started_s,
                      .remarks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-  if (!open_file(spool, error) || !recall(spool, position, error)) return NULL;
+  if (!open_file(spool, error) || !empty_if_stale(spool, error) || !recall(spool, position, error))
+    return NULL;
   return g_steal_pointer(&spool);
 }
 
@@ -86,9 +109,12 @@ void ps_spool_free(PsSpool *spool) {
 }
 
 static gboolean add_line(PsSpool *spool, const char *label, const char *text, GError **error) {
+  int header = spool->n_bytes > 0
+                   ? 0
+                   : fprintf(spool->file, STARTED "%" G_GINT64_FORMAT "\n", spool->started_s);
   int length = fprintf(spool->file, "%s\t%s\n", label, text);
-  if (length < 0) return fail_file(spool, error);
-  spool->n_bytes += length;
+  if (header < 0 || length < 0) return fail_file(spool, error);
+  spool->n_bytes += header + length;
   return TRUE;
 }
 

@@ -11,11 +11,13 @@ typedef struct {
   guint64 n_bytes;
   guint64 n_bad_rows;
   GHashTable *remarks; /* the set of them */
-  FILE *file;          /* private */
+  gint64 started_s;    /* private, as is the rest */
+  FILE *file;
 } PsSpool;
 
 /* Opens and locks the spool that @identity names in @folder, cuts off what a crash left unfinished,
- * and moves @position past its rows. With a NULL @identity it starts one that is never resumed.
+ * and moves @position past its rows. One that was left for over an hour is emptied, with a note.
+ * With a NULL @identity it starts one that is never resumed.
  * Returns: (transfer full): the spool, or NULL. */
 PsSpool *ps_spool_open(const char *folder, const char *identity, PsScanPosition *position,
                        GError **error);

@@ -93,6 +93,8 @@ static gboolean decode(const PsChannel *channel, const PsChannelCall *call, PsLi
                    "cannot read the reply from %s (%s); check that this is promsel's Thrift port, "
                    "and use the same release as the server",
                    channel->address, cause->message);
+  if (refusal->type == THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD)
+    return ps_link_fail_outdated(channel->address, call->method, error);
   gboolean is_unreadable = refusal->type == THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR;
   return ps_fail(error, is_unreadable ? PS_ERROR_INVALID_ARGUMENT : PS_ERROR_UNSUPPORTED,
                  "the server at %s refused the call: %s", channel->address,

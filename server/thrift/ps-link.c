@@ -144,6 +144,13 @@ GSocketConnectable *ps_link_parse_address(const char *address, guint16 default_p
   return NULL;
 }
 
+gboolean ps_link_fail_outdated(const char *address, const char *method, GError **error) {
+  return ps_fail(error, PS_ERROR_UNSUPPORTED,
+                 "the server at %s has no method %s, so it is of an older release, or this is not "
+                 "promsel's Thrift port; upgrade that server to this release",
+                 address, method);
+}
+
 PsLink *ps_link_connect(GSocketConnectable *server, gint64 timeout_ms, GError **error) {
   int socket = connect_socket(server, error);
   if (socket < 0) return NULL;

@@ -18,6 +18,9 @@ typedef struct {
 GSocketConnectable *ps_link_parse_address(const char *address, guint16 default_port,
                                           GError **error);
 
+/* For a promsel server that does not know @method. Returns: FALSE, with PS_ERROR_UNSUPPORTED. */
+gboolean ps_link_fail_outdated(const char *address, const char *method, GError **error);
+
 /* Connects to any server. A silence of @timeout_ms in an exchange is PS_ERROR_TIMEOUT.
  * Returns: (transfer full): the link, or NULL. */
 PsLink *ps_link_connect(GSocketConnectable *server, gint64 timeout_ms, GError **error);

@@ -1,6 +1,7 @@
 """promsel import-hbase, with a second server in HBase's place."""
 
 import json
+import os
 import re
 import socket
 import struct
@@ -8,6 +9,7 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from decimal import Decimal
 
 import pytest
@@ -92,6 +94,11 @@ def kill_once_stalled(cli, proxy, *args):
         process.wait()
 
 
+def truncate(tables, table):
+    tables.client.disableTable(tables.name(table))
+    tables.client.truncateTable(tables.name(table), False)
+
+
 def resumed_after(outcome):
     return int(re.search(r"resuming after (\d+) rows", outcome.stderr)[1])
 
@@ -108,12 +115,14 @@ def test_every_version_arrives_by_each_transport(source, server, here, seed, ser
             flags = ["--to", name, "--transport", transport, "--protocol", protocol]
             result = server.cli.json("import-hbase", source.address(service), "shop:odd", *flags)
             assert here.cells(name) == cells
+            del result["started"]
             assert result == {
                 "table": name,
                 "source": f"shop:odd@{source.tables.client.getClusterId()}",
                 "rows": len({cell[0] for cell in cells}),
                 "cells": len(cells),
-                "unchanged": False,
+                "copied": True,
+                "note": None,
             }
 
 
@@ -179,13 +188,47 @@ def test_formats_and_a_repeat(source, server, here):
     assert server.cli.json("import-hbase", source.address(), "empty")["rows"] == 0
     first = server.cli.run("import-hbase", source.address(1), "tiny", "--format", "csv")
     assert re.fullmatch(
-        r"table,source,rows,cells,unchanged\ntiny,tiny@\S+,1,1,false\n", first.stdout
+        r"table,source,copied,rows,cells,started,note\ntiny,tiny@\S+,true,1,1,\S+Z,\n", first.stdout
     )
     assert "copied 1 row and 1 cell" in first.stderr
     newer = [(b"r", b"d", b"q", 1, b"written here")]
     here.put("tiny", newer)
     assert "already imported" in server.cli.run("import-hbase", source.address(2), "tiny").stdout
     assert here.cells("tiny") == newer
+
+
+def test_a_repeat_claims_only_what_it_checked(source, make, cli, serve, idl2):
+    args = ["import-hbase", *make({b"r": {b"d:q": b"v"}})]
+    before = int(time.time())
+    first = cli.json(*args)
+    assert before <= datetime.fromisoformat(first["started"]).timestamp() <= time.time()
+    source.tables.put(args[2], [(b"s", b"d", b"q", 1, b"new")])
+    server = serve()
+    with tables_of(idl2, server) as here:
+        here.client.deleteSingle(b"t", idl2.ttypes.TDelete(b"r"))
+        note = server.cli.run(*args, "--format", "table").stdout.strip()
+        for part in ("nothing was copied", first["started"], "not compared", "truncate or delete"):
+            assert part in note
+        repeat = {"copied": False, "rows": None, "cells": None, "note": note}
+        assert server.cli.json(*args) == first | repeat
+        assert note in server.cli.run(*args, "--format", "csv").stdout
+        assert here.cells("t") == []
+
+
+def test_a_truncated_copy_is_made_afresh(source, make, server, here):
+    args = ["import-hbase", *make({b"r": {b"d:q": b"v"}})]
+    descriptor = source.tables.describe(args[2])
+    for n_versions in (3, 5):
+        descriptor.columns[0].maxVersions = n_versions
+        for read_only in (b"false", b"true"):
+            descriptor.attributes = {b"READONLY": read_only}
+            source.tables.client.modifyTable(descriptor)
+            if read_only == b"false":
+                source.tables.put(args[2], [(b"s", b"d", b"q", t, b"") for t in range(n_versions)])
+        assert server.cli.json(*args)["cells"] == 1 + n_versions
+        assert here.cells("t") == source.tables.cells(args[2])
+        assert not server.cli.json(*args)["copied"]
+        truncate(here, "t")
 
 
 def test_no_other_table_is_touched(source, server, here, write):
@@ -216,6 +259,15 @@ def without(*methods):
     """Makes a gateway look too old for these, by misspelling the calls to them."""
     pattern = re.compile(b"|".join(methods))
     return lambda data: pattern.sub(lambda match: match[0].upper(), data)
+
+
+def test_an_old_server_is_to_be_upgraded(source, server):
+    with Proxy(server.thrift_port) as proxy:
+        proxy.edit_request = without(b"THBaseService", b"describe")
+        tiny = ["import-hbase", source.address(), "tiny"]
+        for args in (tiny, [*tiny, "--column", "d:q"], ["describe", "t"]):
+            outcome = harness.run(*args, "--server", proxy.address, code=1)
+            assert "upgrade that server" in outcome.stderr
 
 
 def test_old_gateways(source, server, here, seed):
@@ -349,8 +401,31 @@ def test_an_import_that_gave_up_starts_over_if_its_table_was_truncated(source, s
         proxy.cut_every = 11 * MB
         server.cli.run("import-hbase", proxy.address, "long", "--retries", 0, code=75)
     assert int(here.describe("long").attributes[PROGRESS].split()[1]) > 0
-    here.client.disableTable(here.name("long"))
-    here.client.truncateTable(here.name("long"), False)
+    last_row = here.describe("long").attributes[PROGRESS].split()[3]
+    here.client.deleteSingle(b"long", here.types.TDelete(last_row))
+    assert "lost rows" in server.cli.run("import-hbase", source.address(), "long", code=1).stderr
+    truncate(here, "long")
+    here.put("long", [cell for cell in LONG if cell[0] == last_row])
+    server.cli.run("import-hbase", source.address(), "long")
+    assert here.cells("long") == LONG
+
+
+@contextmanager
+def overtaken_import(source, server, complaint):
+    """Holds an import of long halfway, and then expects it to give up with `complaint`."""
+    with Proxy(source.ports[2]) as proxy:
+        proxy.stall_after = 8 * MB
+        process = server.cli.spawn("import-hbase", proxy.address, "long", stderr=subprocess.PIPE)
+        assert proxy.stalled.wait(harness.TIMEOUT_S)
+        yield
+        proxy.switch(proxy.port)
+        assert complaint in process.communicate(timeout=harness.TIMEOUT_S)[1]
+    assert process.returncode == 75
+
+
+def test_a_table_that_is_truncated_meanwhile_is_no_copy(source, server, here):
+    with overtaken_import(source, server, b"was truncated"):
+        truncate(here, "long")
     server.cli.run("import-hbase", source.address(), "long")
     assert here.cells("long") == LONG
 
@@ -372,14 +447,8 @@ def test_the_destination_is_killed_and_comes_back(source, serve, idl2):
 
 
 def test_an_import_yields_to_a_later_one(source, server, here):
-    with Proxy(source.ports[2]) as proxy:
-        proxy.stall_after = 6 * MB
-        process = server.cli.spawn("import-hbase", proxy.address, "long", stderr=subprocess.PIPE)
-        assert proxy.stalled.wait(harness.TIMEOUT_S)
+    with overtaken_import(source, server, b"taken over"):
         server.cli.run("import-hbase", source.address(), "long")
-        proxy.switch(proxy.port)
-        assert b"taken over" in process.communicate(timeout=harness.TIMEOUT_S)[1]
-    assert process.returncode == 75
     assert PROGRESS not in here.describe("long").attributes
 
 
@@ -524,13 +593,30 @@ def test_a_killed_selector_import_goes_on(source, cli, data_dir):
         kill_once_stalled(cli, proxy, proxy.address, *flags)
     assert cli.json("tables") == {"tables": []}
     (spool,) = data_dir.glob("*.spool")
+    rows = spool.read_bytes().partition(b"\n")[2]
+    spool.write_bytes(b"\t@1700000000\n" + rows)
     with spool.open("ab") as file:
         file.write(b"\0" * 10 + b'\n04999\t{"row_key":"04999"}\n')
     outcome = cli.run("import-hbase", source.address(1), *flags)
     assert 1000 < resumed_after(outcome) < 4000
+    assert re.search(r"began at 2023-11-14T22:13:20Z, \d+ h \d+ min ago", outcome.stderr)
+    assert re.search(f"delete .*{spool.name}", outcome.stderr)
     assert "left out: d:b" in outcome.stderr
     assert cli.rows("long", "--metric", "count", "--metric", "sum(a)") == [[5000, sum(range(5000))]]
     assert not spool.exists()
+
+
+def test_an_old_spool_is_not_resumed(source, make, cli, data_dir):
+    address, name, *flags = make({b"%04d" % i: {b"d:a": b"%1500d" % 1} for i in range(1000)})
+    flags += ["--column", "d:a", "--type", "a=integer"]
+    with Proxy(source.ports[2]) as proxy:
+        proxy.cut_every = MB
+        cli.run("import-hbase", proxy.address, name, *flags, "--retries", 0, code=75)
+    (spool,) = data_dir.glob("*.spool")
+    os.utime(spool, (time.time() - 3700,) * 2)
+    source.tables.put(name, [(b"0000", b"d", b"a", 6, b"2")])
+    assert "starting over" in cli.run("import-hbase", address, name, *flags).stderr
+    assert cli.rows("t", "--metric", "sum(a)") == [[1001]]
 
 
 def test_dry_runs(make, cli, data_dir):

@@ -75,7 +75,7 @@ def test_a_copy_reads_as_its_source(awkward, hbase_ports, theirs, ours, server, 
             getattr(f, field) for f in source.columns
         ]
     other = f"127.0.0.1:{hbase_ports[1 - service]}"
-    assert server.cli.json("import-hbase", other, awkward)["unchanged"]
+    assert not server.cli.json("import-hbase", other, awkward)["copied"]
 
 
 @SERVICES
