@@ -68,6 +68,18 @@ void ps_filter_forget_row(PsFilter *filter) {
   for (guint i = 0; i < filter->n_children; i++) ps_filter_forget_row(filter->children[i]);
 }
 
+gboolean ps_filter_name_rows(const PsFilter *filter, GArray *keys) {
+  if (filter->class->name_rows != NULL) return filter->class->name_rows(filter, keys);
+  gboolean keeps_to_named = FALSE;
+  for (guint i = 0; i < filter->n_children; i++)
+    keeps_to_named |= ps_filter_name_rows(filter->children[i], keys);
+  return keeps_to_named;
+}
+
+gboolean ps_cell_filter_name_rows(const PsCellFilter *filter, GArray *keys) {
+  return filter != NULL && ps_filter_name_rows(filter->root, keys);
+}
+
 gboolean ps_filter_check_count(const char *name, gint64 number, GError **error) {
   return number >= 0 || ps_cell_fail(error, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
                                      "%s is %" G_GINT64_FORMAT "; give 0 or more", name, number);

@@ -16,5 +16,9 @@ PsCellFilter *ps_cell_filter_and(PsCellFilter *a, PsCellFilter *b);
 /* Returns: (transfer full): "WHILE PrefixFilter(@prefix)". */
 PsCellFilter *ps_cell_filter_while_prefix(PsBlob prefix);
 
+/* Appends to @keys, as PsBlobs that the nullable @filter owns, each row key, prefix or start of a
+ * range that it asks for. Returns: whether it passes no rows but those. */
+gboolean ps_cell_filter_name_rows(const PsCellFilter *filter, GArray *keys);
+
 void ps_cell_filter_free(PsCellFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsCellFilter, ps_cell_filter_free)

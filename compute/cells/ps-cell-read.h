@@ -44,6 +44,10 @@ typedef struct {
 
 typedef struct PsCellScan PsCellScan;
 
+/* For a table that computes the rows that are asked for. @range is one that a scan has made.
+ * Returns: (transfer none): that scan's filter, or NULL. */
+const PsCellFilter *ps_scan_filter_of(const PsCellRange *range);
+
 /* Copies @query and @bounds, and takes over the nullable @filter. It fails, with
  * PS_CELL_ERROR_ILLEGAL_ARGUMENT, only on what is wrong whatever the table.
  * Returns: (transfer full): a scan that has read nothing yet, or NULL. */
@@ -65,10 +69,14 @@ typedef struct {
 typedef gboolean (*PsScanSink)(const PsScanResult *result, gpointer data);
 
 /* Gives @sink the next results, until it is full or the scan ends. @table is the one of that name
- * today, which may have been altered since the last call. A scan that has failed after it moved
- * fails from then on, so that no row is quietly left out. */
+ * today, which may have been altered since the last call; if it has been truncated or replaced,
+ * that is a failure. A scan that has failed after it moved fails from then on, so that no row is
+ * quietly left out. */
 gboolean ps_cell_scan_next(PsCellScan *scan, PsCellSource *source, const PsCellTable *table,
                            PsScanSink sink, gpointer data, GError **error);
+
+/* Takes over @failure, with which every later call fails, and frees what the scan has read. */
+void ps_cell_scan_abandon(PsCellScan *scan, GError *failure);
 
 /* Roughly the memory that it holds between calls, its filter's included. */
 gsize ps_cell_scan_bytes(const PsCellScan *scan);

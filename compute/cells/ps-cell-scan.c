@@ -2,11 +2,15 @@
 #include "compute/cells/ps-row-reader.h"
 
 struct PsCellScan {
+  PsCellMemo memo; /* first, so that one pointer is both */
   PsCellQuery query;
   PsScanBounds bounds;
   gsize n_copied_bytes; /* after this struct: all that those two point to */
   PsCellFilter *filter;
-  PsCellMemo memo;
+
+  gboolean has_table; /* these two then tell it from a later one of its name */
+  guint32 table_id;
+  PsCellTableKind table_kind;
 
   GBytes *last_row; /* that was read, once one has been */
   gint64 n_rows_left;
@@ -78,13 +82,23 @@ PsCellScan *ps_cell_scan_new(const PsCellQuery *query, const PsScanBounds *bound
   return scan;
 }
 
+const PsCellFilter *ps_scan_filter_of(const PsCellRange *range) {
+  return ((const PsCellScan *)range->memo)->filter;
+}
+
+void ps_cell_scan_abandon(PsCellScan *scan, GError *failure) {
+  if (scan->memo.free != NULL && scan->memo.data != NULL) scan->memo.free(scan->memo.data);
+  scan->memo = (PsCellMemo){0};
+  g_clear_pointer(&scan->last_row, g_bytes_unref);
+  ps_row_release(&scan->row);
+  g_clear_error(&scan->failure);
+  scan->failure = failure;
+}
+
 void ps_cell_scan_free(PsCellScan *scan) {
   if (scan == NULL) return;
-  if (scan->memo.free != NULL && scan->memo.data != NULL) scan->memo.free(scan->memo.data);
+  ps_cell_scan_abandon(scan, NULL);
   ps_cell_filter_free(scan->filter);
-  g_clear_pointer(&scan->last_row, g_bytes_unref);
-  g_clear_error(&scan->failure);
-  ps_row_release(&scan->row);
   g_free(scan);
 }
 
@@ -184,6 +198,18 @@ static gboolean check_batch(const PsCellScan *scan, GError **error) {
                       "rows");
 }
 
+static gboolean keep_to_table(PsCellScan *scan, const PsCellTable *table, GError **error) {
+  if (scan->has_table && (table->id != scan->table_id || table->kind != scan->table_kind))
+    return ps_cell_fail(error, PS_CELL_ERROR_DO_NOT_RETRY,
+                        "%s was truncated, or dropped and made again, during the scan; open a new "
+                        "scanner",
+                        table->name);
+  scan->has_table = TRUE;
+  scan->table_id = table->id;
+  scan->table_kind = table->kind;
+  return TRUE;
+}
+
 gboolean ps_cell_scan_next(PsCellScan *scan, PsCellSource *source, const PsCellTable *table,
                            PsScanSink sink, gpointer data, GError **error) {
   if (scan->failure != NULL) {
@@ -191,7 +217,8 @@ gboolean ps_cell_scan_next(PsCellScan *scan, PsCellSource *source, const PsCellT
     return FALSE;
   }
   g_auto(PsReadPlan) plan = {0};
-  if (!check_batch(scan, error) || !ps_read_plan_init(&plan, &scan->query, table, error))
+  if (!keep_to_table(scan, table, error) || !check_batch(scan, error) ||
+      !ps_read_plan_init(&plan, &scan->query, table, error))
     return FALSE;
   Delivery delivery = {.sink = sink, .data = data};
   hand_over_row(scan, &delivery);
@@ -200,7 +227,7 @@ gboolean ps_cell_scan_next(PsCellScan *scan, PsCellSource *source, const PsCellT
     read_rows(scan, source, table, &plan, &delivery, &failure);
   if (scan->n_cells_given >= scan->row.n_cells) ps_row_release(&scan->row);
   if (failure == NULL) return TRUE;
-  if (delivery.has_moved) scan->failure = g_error_copy(failure);
+  if (delivery.has_moved) ps_cell_scan_abandon(scan, g_error_copy(failure));
   g_propagate_error(error, failure);
   return FALSE;
 }

@@ -142,7 +142,6 @@ static void skip_to_row(PsCellCursor *cursor, PsBlob row) {
       ps_range_place(&self->walk, row) < 0)
     return;
   move_first(self, row, FALSE);
-  if (ps_view_scan_redirect(self->scan, &self->walk)) self->row = NULL;
 }
 
 /* HBase's clients try again, for minutes, unless they are told that it is of no use. */

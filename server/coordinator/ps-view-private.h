@@ -78,6 +78,15 @@ PsViewPage *ps_view_selection(const PsViewCall *call, const char *key, gboolean 
 PsViewPage *ps_view_pairs_turn(const PsViewCall *call, const PsViewSection *section,
                                const PsCellRange *range, guint most_rows, GError **error);
 
+/* ps-view-group.c */
+
+/* Of @all the rows of the selector with which @key begins, the one whose values @key ends in. */
+PsViewPage *ps_view_group_get(const PsSchema *schema, const GPtrArray *groups, PsViewPage *all,
+                              const char *key, gsize n_selector_bytes, GError **error);
+
+/* Fails if @values, which may be cut short, are not spelled as a scan lists them. */
+gboolean ps_view_group_check_prefix(const char *values, GError **error);
+
 /* ps-view-chunks.c */
 
 /* Walks the `index` or `data` cells of one row. */
@@ -118,21 +127,26 @@ gsize ps_view_scan_bytes(const PsViewScan *scan);
 /* Tells from its first @range which rows the scan is after. Later calls do nothing. */
 gboolean ps_view_scan_begin(PsViewScan *scan, const PsCellRange *range, GError **error);
 
-/* A scan with a prefix filter begins among the pairs, and then skips to its prefix. If @walk has
- * skipped to a selector, this drops the page and returns TRUE, and the scan is to begin again. */
-gboolean ps_view_scan_redirect(PsViewScan *scan, const PsCellRange *walk);
-
 /* Whether @choice is read. If none was named, a pair shows its records and a selector its stats. */
 gboolean ps_view_scan_shows(const PsViewScan *scan, const PsCellRange *range,
                             const PsFamilyChoice *choice);
 
 /* Returns: (transfer none). */
 const GArray *ps_view_scan_partitions(PsViewScan *scan);
+const GArray *ps_view_scan_attributes(PsViewScan *scan);
 
 /* Returns: the first row within @walk, which is on the scan's page; NULL if there is none, or with
  * @error set. */
 const PsViewRow *ps_view_scan_seek(PsViewScan *scan, const PsViewCall *call,
                                    const PsCellRange *walk, GError **error);
+
+/* ps-view-aim.c */
+
+/* Returns: (transfer full): @key, or NULL if it is not text. */
+char *ps_view_key_text(PsBlob key, GError **error);
+
+/* Sets the selection of a scan of "T" whose first @range, or whose filter, names a selector. */
+gboolean ps_view_aim(PsViewScan *scan, const PsCellRange *range, GError **error);
 
 /* ps-view-cursor.c */
 

@@ -1,4 +1,4 @@
-/* Which rows a scan is after, and turning its pages. */
+/* Beginning a scan, and turning its pages. */
 #include "server/coordinator/ps-view-private.h"
 
 enum {
@@ -37,47 +37,17 @@ gsize ps_view_scan_bytes(const PsViewScan *scan) {
          measure_sections(scan->partitions) + measure_sections(scan->attributes);
 }
 
-/* A lone "{" is just the byte after "z", at which a scan of pairs may start or stop. */
-static gboolean is_selector(PsBlob bound) {
-  return bound.length > 1 && bound.bytes[0] == '{';
-}
-
-/* A client that scans by prefix sends it as the low bound, which in reverse is the stop row. One
- * that resumes a scan starts from a row that it has seen, and so from the prefix too. */
-static PsBlob find_selector(const PsCellRange *range) {
-  return range->is_reversed && is_selector(range->last) ? range->last : range->first;
-}
-
-/* Returns: (transfer full): @bound without the 00 or ff bytes that clients add to step past a key,
- * or NULL if it is not text. */
-static char *text_of_bound(PsBlob bound, gboolean is_exact) {
-  while (!is_exact && (bound.bytes[bound.length - 1] == 0 || bound.bytes[bound.length - 1] == 0xff))
-    bound.length--;
-  const char *text = (const char *)bound.bytes;
-  return g_utf8_validate_len(text, bound.length, NULL) ? g_strndup(text, bound.length) : NULL;
-}
-
 gboolean ps_view_scan_begin(PsViewScan *scan, const PsCellRange *range, GError **error) {
   if (scan->has_begun) return TRUE;
+  gboolean has_pairs = scan->kind == PS_TABLE_PAIRS;
   scan->is_get = ps_cell_range_is_one_row(range);
-  PsBlob bound = scan->is_get ? range->first : find_selector(range);
-  if (scan->is_get || (scan->kind == PS_TABLE_PAIRS && is_selector(bound))) {
-    scan->selection = text_of_bound(bound, scan->is_get);
-    if (scan->selection == NULL && scan->kind == PS_TABLE_PAIRS)
-      return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
-                     "the row key is not text; write a pair or selector in UTF-8");
+  if (scan->is_get) {
+    scan->selection = ps_view_key_text(range->first, has_pairs ? error : NULL);
+    scan->has_begun = scan->selection != NULL || !has_pairs;
+  } else {
+    scan->has_begun = !has_pairs || ps_view_aim(scan, range, error);
   }
-  scan->has_begun = TRUE;
-  return TRUE;
-}
-
-gboolean ps_view_scan_redirect(PsViewScan *scan, const PsCellRange *walk) {
-  if (scan->kind != PS_TABLE_PAIRS || scan->selection != NULL || walk->is_reversed ||
-      !is_selector(walk->first))
-    return FALSE;
-  g_clear_pointer(&scan->page, ps_view_page_unref);
-  scan->has_begun = FALSE;
-  return TRUE;
+  return scan->has_begun;
 }
 
 gboolean ps_view_scan_shows(const PsViewScan *scan, const PsCellRange *range,
@@ -92,15 +62,17 @@ const GArray *ps_view_scan_partitions(PsViewScan *scan) {
   return scan->partitions;
 }
 
-static const GArray *sections_of(PsViewScan *scan) {
-  if (scan->kind == PS_TABLE_RECORDS) return ps_view_scan_partitions(scan);
+const GArray *ps_view_scan_attributes(PsViewScan *scan) {
   if (scan->attributes == NULL) scan->attributes = ps_view_attributes(scan->version->schema);
   return scan->attributes;
 }
 
 static PsViewPage *next_page(PsViewScan *scan, const PsViewCall *call, const PsCellRange *walk,
                              GError **error) {
-  const PsViewSection *section = ps_view_section_find(sections_of(scan), walk);
+  const PsViewSection *section =
+      ps_view_section_find(scan->kind == PS_TABLE_RECORDS ? ps_view_scan_partitions(scan)
+                                                          : ps_view_scan_attributes(scan),
+                           walk);
   if (section == NULL)
     return scan->kind == PS_TABLE_RECORDS || ps_view_stats_check(call, error) ? ps_view_page_new()
                                                                               : NULL;

@@ -164,7 +164,9 @@ PsViewPage *ps_view_selection(const PsViewCall *call, const char *key, gboolean 
     return NULL;
   }
   g_autofree char *prefix = g_strndup(key, n_bytes);
-  return answer_groups(call, request, prefix, error);
+  g_autoptr(PsViewPage) all = answer_groups(call, request, prefix, error);
+  if (all == NULL || !is_get) return g_steal_pointer(&all);
+  return ps_view_group_get(call->schema, request->group_by, all, key, n_bytes, error);
 }
 
 /* Segments also list the values of dead records and of replaced partitions. */

@@ -58,33 +58,34 @@ typedef struct {
   PsScanner *scanner;
   PsRowWriter write_row;
   guint n_wanted, n_written;
+  gboolean has_lost_row; /* for which the reply had no room */
 } Fetch;
 
 static gboolean take_row(const PsScanResult *row, gpointer data) {
   Fetch *fetch = data;
-  fetch->scanner->has_lost_rows = !has_room(fetch->writer, row);
-  if (fetch->scanner->has_lost_rows) return FALSE;
+  fetch->has_lost_row = !has_room(fetch->writer, row);
+  if (fetch->has_lost_row) return FALSE;
   fetch->write_row(fetch->writer, row, fetch->scanner->sorts_columns);
   return ++fetch->n_written < fetch->n_wanted;
 }
 
 static gboolean run_scan(PsHbase *hbase, Fetch *fetch, GError **error) {
   PsScanner *scanner = fetch->scanner;
-  if (!scanner->has_lost_rows) {
-    g_autoptr(PsCellTable) table = ps_hbase_enabled_table(hbase, scanner->table, error);
-    if (table == NULL ||
-        !ps_cell_scan_next(scanner->scan, ps_hbase_source(hbase), table, take_row, fetch, error))
-      return FALSE;
-  }
-  return !scanner->has_lost_rows ||
-         fail_too_large("open a new scanner and fetch fewer rows at once, or set batchSize", error);
+  g_autoptr(PsCellTable) table = ps_hbase_enabled_table(hbase, scanner->table, error);
+  if (table == NULL ||
+      !ps_cell_scan_next(scanner->scan, ps_hbase_source(hbase), table, take_row, fetch, error))
+    return FALSE;
+  if (!fetch->has_lost_row) return TRUE;
+  fail_too_large("open a new scanner and fetch fewer rows at once, or set batchSize", error);
+  ps_cell_scan_abandon(scanner->scan, g_error_copy(*error));
+  return FALSE;
 }
 
 gboolean ps_fetch_rows(PsCall *call, PsScanner *scanner, gint64 n_rows, PsRowWriter write_row,
                        GError **error) {
   if (n_rows < 0)
     return ps_illegal_argument(error, "cannot fetch %d rows; ask for one or more", (int)n_rows);
-  Fetch fetch = {&call->writer, scanner, write_row, (guint)n_rows, 0};
+  Fetch fetch = {&call->writer, scanner, write_row, (guint)n_rows, 0, FALSE};
   ps_write_field(&call->writer, PS_RESULT_FIELD, T_LIST);
   gsize start = ps_write_list_start(&call->writer);
   if (n_rows > 0 && !run_scan(ps_front(call)->hbase, &fetch, error)) return FALSE;
@@ -98,8 +99,7 @@ gboolean ps_fetch_rows_by_id(PsCall *call, gint64 id, gint64 n_rows, PsRowWriter
   PsScanner *scanner = ps_scanners_borrow(scanners, (gint32)id);
   if (scanner == NULL) return ps_fetch_fail_unknown(call, id, error);
   gboolean has_fetched = ps_fetch_rows(call, scanner, n_rows, write_row, error);
-  ps_scanners_give_back(scanners, scanner);
-  return has_fetched;
+  return ps_scanners_give_back(scanners, scanner, has_fetched ? error : NULL) && has_fetched;
 }
 
 gboolean ps_fetch_fail_unknown(const PsCall *call, gint64 id, GError **error) {

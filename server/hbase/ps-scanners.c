@@ -169,11 +169,28 @@ PsScanner *ps_scanners_borrow(PsScanners *scanners, gint32 id) {
   return &entry->scanner;
 }
 
-void ps_scanners_give_back(PsScanners *scanners, PsScanner *scanner) {
-  gsize n_bytes = bytes_of(scanner);
+/* Returns: FALSE, with @entry still borrowed, if it has grown by more than there is room for. */
+static gboolean take_back(PsScanners *scanners, Entry *entry, gboolean may_refuse) {
+  gsize n_bytes = bytes_of(&entry->scanner);
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
-  make_idle(scanners, (Entry *)scanner, n_bytes);
+  if (may_refuse && scanners->n_bytes - entry->n_bytes + n_bytes > PS_MAX_SCANNERS_BYTES)
+    return FALSE;
+  make_idle(scanners, entry, n_bytes);
   g_cond_broadcast(&scanners->given_back);
+  return TRUE;
+}
+
+gboolean ps_scanners_give_back(PsScanners *scanners, PsScanner *scanner, GError **error) {
+  if (take_back(scanners, (Entry *)scanner, TRUE)) return TRUE;
+  GError *failure = NULL;
+  ps_set_error(&failure, PS_ERROR_LIMIT,
+               "this scanner has to keep %zu MiB for its next fetch, and open scanners may hold %d "
+               "MiB in all; close others, then open a new one from the last row that you got",
+               bytes_of(scanner) >> 20, PS_MAX_SCANNERS_BYTES >> 20);
+  ps_cell_scan_abandon(scanner->scan, g_error_copy(failure));
+  take_back(scanners, (Entry *)scanner, FALSE);
+  g_propagate_error(error, failure);
+  return FALSE;
 }
 
 gboolean ps_scanners_close(PsScanners *scanners, gint32 id) {

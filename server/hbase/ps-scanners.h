@@ -11,7 +11,6 @@ typedef struct {
   char *table; /* its name */
   PsCellScan *scan;
   gboolean sorts_columns; /* thrift1's option */
-  gboolean has_lost_rows; /* to a reply that could not be sent */
 } PsScanner;
 
 void ps_scanner_clear(PsScanner *scanner);
@@ -30,8 +29,9 @@ gboolean ps_scanners_open(PsScanners *scanners, PsScanner *scanner, gint32 *id, 
 /* Waits until no other call is using it.
  * Returns: (transfer none): the scanner, which must be given back; NULL if there is none. */
 PsScanner *ps_scanners_borrow(PsScanners *scanners, gint32 id);
-/* Starts its lease anew. */
-void ps_scanners_give_back(PsScanners *scanners, PsScanner *scanner);
+/* Starts its lease anew. If it has grown by more than there is room for, its scan is abandoned and
+ * this fails, with PS_ERROR_LIMIT. */
+gboolean ps_scanners_give_back(PsScanners *scanners, PsScanner *scanner, GError **error);
 
 /* Returns: FALSE if there was none. */
 gboolean ps_scanners_close(PsScanners *scanners, gint32 id);

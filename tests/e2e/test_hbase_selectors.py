@@ -361,6 +361,9 @@ def test_groups_may_be_periods(shop):
         (b"{brand=HP", b"stats", "ends too soon"),
         (b"{brnd=HP}", b"stats", '"brand"'),
         (b"{} by (brand)", b"stats", "as the prefix"),
+        (b'{} by (brand, size)["HP"]', b"stats", "a value for each"),
+        (b"{} by (brand)['HP']", b"stats", "JSON array"),
+        (b'{} by (size)["big"]', b"stats", "write a number"),
         (b"brand=Nobody", b"stats:sum(prise)", '"price"'),
         (b"{}", b"stats:mean(price)", '"avg"'),
         (b"{}", b"stats:count\0", "write a metric"),
@@ -381,11 +384,71 @@ def test_a_bad_get_says_what_to_do(shop, key, column, advice):
         (b"{} by (brand)", b"index", "family stats"),
         (b"{} by (brand)", b"stats:sum(brand)", "needs a number"),
         (b"brand=", b"stats:sum(prise)", '"price"'),
-        (b"nothing=", b"stats:sum(prise)", '"price"'),
+        (b"nothing", b"stats:sum(prise)", '"price"'),
+        (b"shop{brand=HP} by (size)", b"stats", "without the table's name"),
+        (b" {} by (size)", b"stats", "a row key here is"),
+        (b"by (size)", b"stats", "a row key here is"),
+        (b"price>5", b"stats", "a row key here is"),
+        (b"brnd=", b"stats", '"brand"'),
+        (b"BRAND=HP", b"stats", "begin the prefix with brand="),
+        (b"price=", b"stats", "only attributes"),
+        (b'{} by (brand,size)["HP", 1', b"stats", "without spaces"),
+        (b'{} by (brand)["\\u6771', b"stats", "escapes"),
     ],
 )
 def test_a_bad_scan_says_what_to_do(shop, prefix, column, advice, reverse):
     assert advice in refusal(shop.pairs.scan, row_prefix=prefix, columns=[column], reverse=reverse)
+    named = b"PrefixFilter('%s')" % prefix
+    assert advice in refusal(shop.pairs.scan, filter=named, columns=[column], reverse=reverse)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_filter_may_name_the_selector(shop, reverse):
+    def scan(text):
+        return list(shop.pairs.scan(filter=text, reverse=reverse, batch_size=2))
+
+    rows = list(shop.pairs.scan(row_prefix=b"{} by (brand)", reverse=reverse))
+    assert len(rows) == len(BRANDS)
+    assert scan(b"PrefixFilter('{} by (brand)')") == rows
+    assert scan(b"WHILE PrefixFilter('{} by (brand)')") == rows
+    assert scan(b"RowFilter(=, 'binaryprefix:{} by (brand)') AND PageFilter(3)") == rows[:3]
+    assert scan(b"""PrefixFilter('{} by (brand)["D') OR PrefixFilter('{} by (brand)["H')""") == [
+        (key, row) for key, row in rows if b'["Dell' in key or b'["HP' in key
+    ]
+    assert scan(b"RowFilter(=, 'binary:{size=1}')") == shop.pairs.rows([b"{size=1}"])
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"filter": b"PrefixFilter('{size=1}') OR PrefixFilter('{size=2}')"}, "one selector"),
+        ({"filter": b"PrefixFilter('{}') OR PrefixFilter('{} by (size)')"}, "one selector"),
+        ({"filter": b"PrefixFilter('size=') OR PrefixFilter('{size=2}')"}, "one selector"),
+        ({"filter": b"PrefixFilter('{}') OR RowFilter(=, 'substring:HP')"}, "one selector"),
+        ({"filter": b"PrefixFilter('{size=2}')", "row_start": b"{size=1}"}, "one selector"),
+        ({"row_start": b"{size=1}", "row_stop": b"{size=3}"}, "one selector"),
+        ({"row_start": b"{size=3}", "row_stop": b"{size=1}", "reverse": True}, "one selector"),
+        ({"row_start": b"{} by (size)", "reverse": True}, "the stop row"),
+        ({"row_prefix": b"{size=1}", "reverse": True}, "only row"),
+    ],
+)
+def test_a_scan_that_would_miss_rows_is_refused(shop, options, advice):
+    assert advice in refusal(shop.pairs.scan, **options)
+
+
+def test_a_get_takes_a_group_in_any_spelling(shop):
+    members = defaultdict(list)
+    for record in shop.live:
+        members[record["brand"], record["new"], record["units"]].append(record)
+    expected = [
+        (b"{} by (brand, new, units)" + json.dumps([brand, new, float(units)]).encode(), records)
+        for (brand, new, units), records in members.items()
+    ]
+    rows = shop.pairs.rows([key for key, _ in expected])
+    assert [(key, numbers(row)) for key, row in rows] == [
+        (key, usual_stats(records)) for key, records in expected
+    ]
+    assert shop.pairs.row(b'{} by (brand, size)["Nobody", 1.5]') == {}
 
 
 def test_records_scan_by_any_range_in_either_direction(shop, seed):

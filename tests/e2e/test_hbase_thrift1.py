@@ -181,6 +181,42 @@ def test_a_scanner_finds_its_table_when_it_fetches(client, types):
         client.scannerGet(absent)
 
 
+@pytest.mark.parametrize("truncates", [False, True])
+def test_a_scanner_does_not_go_on_in_another_table(client, thrift2, idl2, types, put, truncates):
+    scanner = client.scannerOpenWithScan(T, types.TScan(batchSize=1), None)
+    assert client.scannerGet(scanner)[0].row == b"a"
+    client.disableTable(T)
+    if truncates:
+        thrift2.truncateTable(idl2.ttypes.TTableName(qualifier=T), False)
+    else:
+        client.deleteTable(T)
+        client.createTable(T, [types.ColumnDescriptor(b"f")])
+    client.mutateRow(T, b"z", [put(b"f:x", b"later")], None)
+    for _ in range(2):
+        with io_error("DoNotRetryIOException", "truncated, or dropped"):
+            client.scannerGet(scanner)
+
+
+def test_scanners_that_grow_keep_to_their_memory(client, types, put):
+    n_cells, cell_bytes = 8, 8 << 20
+    for n in range(n_cells):
+        client.mutateRow(T, b"wide", [put(b"f:%d" % n, bytes(cell_bytes))], None)
+    client.mutateRow(T, b"wide", [put(b"f:", b"small")], None)
+    scan = types.TScan(startRow=b"wide", batchSize=1)
+    n_fitting = (1 << 30) // (n_cells * cell_bytes) - 1
+    *fitting, last = [client.scannerOpenWithScan(T, scan, None) for _ in range(n_fitting + 1)]
+    first_cell = {b"wide": {b"f:": b"small"}}
+    for scanner in fitting:
+        assert values(client.scannerGet(scanner)) == first_cell
+    with io_error("DoNotRetryIOException", "1024 MiB in all"):
+        client.scannerGet(last)
+    assert list(client.scannerGet(fitting[0])[0].columns) == [b"f:0"]
+    client.scannerClose(fitting[0])
+    with io_error("DoNotRetryIOException", "open a new one"):  # or it would skip the first cell
+        client.scannerGet(last)
+    assert values(client.scannerGet(client.scannerOpenWithScan(T, scan, None))) == first_cell
+
+
 def test_one_row_deletes_first_and_a_batch_puts_first(client, types, put, delete):
     changes = [put(b"f:x", b"again"), delete(b"f")]
     client.mutateRow(T, b"a", [*changes, put(b"g", b"skipped")], None)

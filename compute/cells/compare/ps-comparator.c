@@ -59,6 +59,11 @@ PsComparator *ps_comparator_part(PsCellFilter *owner, PsBlob given, guint32 offs
   return comparator;
 }
 
+PsBlob ps_comparator_prefix(const PsComparator *comparator) {
+  gboolean is_prefix = comparator->order == order_part && comparator->offset == 0;
+  return is_prefix || comparator->order == order_binary ? comparator->given : (PsBlob){0};
+}
+
 static int refuse_stored(const char *comparator, const char *number, PsBlob stored,
                          PsFilterInput *input) {
   g_autofree char *row = ps_blob_printable(input->row);

@@ -23,6 +23,9 @@ PsComparator *ps_comparator_substring(PsCellFilter *owner, PsBlob given);
 PsComparator *ps_comparator_regex(PsCellFilter *owner, PsBlob pattern, PsRegexFlags flags,
                                   PsCharset charset, GError **error);
 
+/* Returns: the bytes with which all that equals @comparator begins; empty if it does not say. */
+PsBlob ps_comparator_prefix(const PsComparator *comparator);
+
 /* Returns: negative, zero or positive as @stored is below, at or above what is given. If it cannot
  * say, it sets @input's error. */
 int ps_comparator_order(const PsComparator *comparator, PsBlob stored, PsFilterInput *input);

@@ -194,6 +194,13 @@ static gboolean any_has_ended(const PsFilter *self) {
   return TRUE;
 }
 
+static gboolean any_name_rows(const PsFilter *self, GArray *keys) {
+  gboolean keeps_to_named = TRUE;
+  for (guint i = 0; i < self->n_children; i++)
+    keeps_to_named &= ps_filter_name_rows(self->children[i], keys);
+  return keeps_to_named;
+}
+
 PsFilter *ps_filter_any_of(PsCellFilter *owner, PsFilter *const *children, guint n_children) {
   static const PsFilterClass class = {
       .first_useful_row = any_first_useful_row,
@@ -203,6 +210,7 @@ PsFilter *ps_filter_any_of(PsCellFilter *owner, PsFilter *const *children, guint
       .prune = prune_by_each,
       .rejects_row = any_rejects_row,
       .has_ended = any_has_ended,
+      .name_rows = any_name_rows,
       .depends_on = any_depends_on,
   };
   /* An empty list of either kind passes everything. */

@@ -45,6 +45,14 @@ static PsBlob ranges_first_useful_row(PsFilter *self, PsBlob row) {
   return n_started < ranges->n_spans ? ranges->spans[n_started].from : (PsBlob){0};
 }
 
+static gboolean ranges_name_rows(const PsFilter *self, GArray *keys) {
+  const Ranges *ranges = (const Ranges *)self;
+  gboolean keeps_to_named = TRUE;
+  for (guint i = 0; i < ranges->n_spans; i++)
+    keeps_to_named &= ps_filter_name_row(ranges->spans[i].from, keys);
+  return keeps_to_named;
+}
+
 /* Returns: a copy of @key or, if @is_after, the least key above it. */
 static PsBlob keep_bound(PsCellFilter *owner, PsBlob key, gboolean is_after) {
   guint8 *bytes = ps_cell_filter_allocate(owner, key.length + 1);
@@ -66,7 +74,11 @@ static gboolean check_range(const PsBlobRange *range, GError **error) {
 PsFilter *ps_filter_row_ranges(PsCellFilter *owner, const PsBlobRange *ranges, guint n_ranges,
                                GError **error) {
   static const PsFilterClass class = {
-      .gives_hints = TRUE, .first_useful_row = ranges_first_useful_row, .judge = judge_by_row};
+      .gives_hints = TRUE,
+      .first_useful_row = ranges_first_useful_row,
+      .judge = judge_by_row,
+      .name_rows = ranges_name_rows,
+  };
   if (n_ranges == 0) {
     g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
                 "No ranges found; give one at least");

@@ -24,9 +24,19 @@ static PsVerdict row_judge(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input) {
   return judge_by_key(row_rejects_row(self));
 }
 
+static gboolean row_name_rows(const PsFilter *self, GArray *keys) {
+  PsCellTest test = ((const RowTest *)self)->test;
+  return test.compare == PS_COMPARE_EQUAL &&
+         ps_filter_name_row(ps_comparator_prefix(test.comparator), keys);
+}
+
 PsFilter *ps_filter_row(PsCellFilter *owner, PsCellTest test) {
   static const PsFilterClass class = {
-      .rejects_key = row_rejects_key, .judge = row_judge, .rejects_row = row_rejects_row};
+      .rejects_key = row_rejects_key,
+      .judge = row_judge,
+      .rejects_row = row_rejects_row,
+      .name_rows = row_name_rows,
+  };
   RowTest *row = ps_filter_new(owner, &class, sizeof *row);
   row->test = test;
   return &row->filter;
@@ -71,6 +81,10 @@ static PsVerdict prefix_judge(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input
   return judge_by_key(prefix_rejects_row(self));
 }
 
+static gboolean prefix_name_rows(const PsFilter *self, GArray *keys) {
+  return ps_filter_name_row(((const Landmark *)self)->key, keys);
+}
+
 static PsBlob successor_of(PsCellFilter *owner, PsBlob prefix) {
   while (prefix.length > 0 && prefix.bytes[prefix.length - 1] == G_MAXUINT8) prefix.length--;
   guint8 *bytes = ps_cell_filter_allocate(owner, prefix.length);
@@ -88,6 +102,7 @@ PsFilter *ps_filter_prefix(PsCellFilter *owner, PsBlob prefix) {
       .rejects_key = prefix_rejects_key,
       .judge = prefix_judge,
       .rejects_row = prefix_rejects_row,
+      .name_rows = prefix_name_rows,
       .has_ended = landmark_has_ended,
   };
   Landmark *landmark = ps_filter_new(owner, &class, sizeof *landmark);

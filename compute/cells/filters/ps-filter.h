@@ -68,6 +68,8 @@ typedef struct {
   gboolean (*has_ended)(const PsFilter *self);
   /* Whether the fate of a row can depend on its cells in @family. */
   gboolean (*depends_on)(const PsFilter *self, PsBlob family);
+  /* As ps_cell_filter_name_rows(). Without it, a node asks for what all its children do. */
+  gboolean (*name_rows)(const PsFilter *self, GArray *keys);
 } PsFilterClass;
 
 struct PsFilter {
@@ -102,6 +104,13 @@ void ps_filter_adopt(PsCellFilter *owner, PsFilter *parent, PsFilter *const *chi
                      guint n_children);
 void ps_filter_reverse(PsFilter *filter);
 void ps_filter_forget_row(PsFilter *filter);
+gboolean ps_filter_name_rows(const PsFilter *filter, GArray *keys);
+
+/* An empty @key is no name, as every row begins with it. Returns: whether it was appended. */
+static inline gboolean ps_filter_name_row(PsBlob key, GArray *keys) {
+  if (key.length > 0) g_array_append_val(keys, key);
+  return key.length > 0;
+}
 
 /* Negative, zero or positive as the walk meets row @a before, at or after row @b. */
 static inline int ps_filter_row_order(const PsFilter *filter, PsBlob a, PsBlob b) {
