@@ -1,7 +1,6 @@
 #include "storage/cells/ps-cell-shard.h"
 
 #include "storage/cells/ps-cell-walk.h"
-#include "storage/cells/ps-packing.h"
 
 /* No table has the id 0. */
 static const guint8 clock_key[] = {0, 0, 0, 0}, past_clock_key[] = {0, 0, 0, 1};
@@ -38,7 +37,7 @@ void ps_cell_shard_close(PsCellShard *shard) {
 
 /* Mutations on their way into a batch. */
 typedef struct {
-  PsLive *live;
+  PsCellShard *shard;
   const PsCellTable *table;
   PsLiveBatch *batch;
   guint64 n_bytes;
@@ -68,6 +67,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 typedef struct {
   GString *value; /* NULL if there is none */
   gint64 timestamp, ttl_ms;
+  gboolean is_clocked;
 } Version;
 
 static void version_clear(Version *version) {
@@ -83,12 +83,13 @@ static gboolean read_version(const Change *change, PsBlob family_name, PsBlob qu
   PsBlob row = change->mutation->row;
   PsCellRange range = {row, row, .includes_last = TRUE, .families = &choice, .n_families = 1};
   PsCellWalk walk;
-  ps_cell_walk_open(&walk, change->live, change->table, &range, change->now_ms);
+  ps_cell_walk_open(&walk, change->shard->live, change->table, &range, change->now_ms);
   const PsFoundCell *found = NULL;
   if (n_newer < family->max_versions && ps_cell_walk_next_row(&walk))
     for (gint32 i = 0; i <= n_newer && (found = ps_cell_walk_next_cell(&walk)) != NULL;) i++;
   if (found != NULL && (!found->is_expired || n_newer < family->min_versions)) {
-    *version = (Version){g_string_new(NULL), found->cell.timestamp, walk.family.entry.ttl_ms};
+    *version = (Version){g_string_new(NULL), found->cell.timestamp, walk.family.entry.ttl_ms,
+                         walk.family.entry.is_clocked};
     ps_blob_append(version->value, found->cell.value);
   }
   return ps_cell_walk_close(&walk, error);
@@ -160,8 +161,9 @@ static gboolean accumulate(Change *change, const PsEdit *edit, GError **error) {
     return FALSE;
 
   cell.value = ps_blob_of_string(stored.value);
-  cell.timestamp =
-      stored.timestamp > change->now_ms ? MIN(stored.timestamp + 1, PS_LATEST - 1) : change->now_ms;
+  gboolean is_client_dated = stored.timestamp > change->now_ms && !stored.is_clocked;
+  cell.timestamp = is_client_dated ? MIN(stored.timestamp + 1, PS_LATEST - 1)
+                                   : MAX(stored.timestamp, change->now_ms);
   if (!ps_cell_check_size(change->mutation->row, &cell, PS_CELL_ERROR_DO_NOT_RETRY, error))
     return FALSE;
   gint64 ttl_ms = edit->ttl_ms != 0 ? edit->ttl_ms : stored.ttl_ms;
@@ -206,7 +208,7 @@ static gboolean apply_to_family(Change *change, const PsEdit *const *edits, guin
   enter_family(change, ps_cell_table_family(change->table, edits[0]->cell.family, NULL));
   if (ps_packing_fill(edits, n_edits, change->pack)) {
     write_put(change, PS_ENTRY_PACK, edits[0], ps_blob_of_string(change->pack));
-    if (ps_packing_is_sampled(change->clock))
+    if (ps_packing_count(&change->shard->tally, ps_blob_of_string(change->key), change->clock))
       g_ptr_array_add(change->to_review, g_bytes_new(change->key->str, change->key->len));
     return TRUE;
   }
@@ -264,7 +266,7 @@ gboolean ps_cell_shard_apply(PsCellShard *shard, const PsCellTable *table,
                              PsMutation *const *mutations, guint n_mutations, gint64 now_ms,
                              guint64 *n_bytes, GError **error) {
   g_auto(Change) change = {
-      .live = shard->live,
+      .shard = shard,
       .table = table,
       .batch = ps_live_batch_new(),
       .to_review = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
@@ -285,6 +287,6 @@ gboolean ps_cell_shard_apply(PsCellShard *shard, const PsCellTable *table,
   shard->clock = change.clock;
   *n_bytes += change.n_bytes;
   for (guint i = 0; i < change.to_review->len; i++)
-    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]), shard->clock);
+    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]));
   return TRUE;
 }

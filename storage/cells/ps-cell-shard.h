@@ -2,13 +2,13 @@
  * each depends only on its arguments and the changes before it.
  * Threads: any. Private to this folder. */
 #pragma once
-#include "storage/cells/ps-entry.h"
-#include "storage/cells/ps-mutation.h"
+#include "storage/cells/ps-packing.h"
 
 typedef struct {
   PsLive *live;
   GMutex lock;   /* held from the first read that a change depends on until it is written */
   guint64 clock; /* its last reading; it never goes back, even over a restart */
+  PsPackTally tally;
 } PsCellShard;
 
 /* @options need not name a grouping. */

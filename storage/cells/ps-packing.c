@@ -2,9 +2,7 @@
 
 #include <xxhash.h>
 
-#include "storage/cells/ps-family-reader.h"
-
-enum { PACKS_PER_REVIEW = 16, MAX_PACKS = 8 };
+enum { PACKS_PER_CHANCE_REVIEW = 256, MAX_PACKS = 8 };
 
 static int compare_edits(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data) {
   return ps_cell_compare_columns(&(*(const PsEdit *const *)a)->cell,
@@ -38,23 +36,66 @@ gboolean ps_packing_fill(const PsEdit *const *edits, guint n_edits, GString *pac
   return TRUE;
 }
 
-/* Hashed, or rows that are written in turn could always fall between the looks. */
-gboolean ps_packing_is_sampled(guint64 written) {
-  return XXH3_64bits(&written, sizeof written) % PACKS_PER_REVIEW == 0;
+gboolean ps_packing_count(PsPackTally *tally, PsBlob family_key, guint64 written) {
+  guint64 hash = XXH3_64bits(family_key.bytes, family_key.length);
+  struct PsPackSlot *slot = &tally->slots[hash % G_N_ELEMENTS(tally->slots)];
+  guint16 owner = (guint16)(hash >> 48);
+  slot->n_packs = slot->owner == owner ? slot->n_packs % (MAX_PACKS + 1) + 1 : 1;
+  slot->owner = owner;
+  /* Hashed, or rows that are written in turn could always fall between the chances. */
+  return slot->n_packs > MAX_PACKS ||
+         XXH3_64bits(&written, sizeof written) % PACKS_PER_CHANCE_REVIEW == 0;
 }
 
-static void unpack(PsFamilyReader *reader, guint64 clock, PsLiveBatch *batch) {
+static void break_up(PsFamilyReader *reader, PsLiveBatch *batch) {
+  PsEntry fence = {.kind = PS_ENTRY_FENCE};
+  for (guint i = 0; i < reader->packs->len; i++) {
+    const PsEntry *pack = &g_array_index(reader->packs, PsEntry, i);
+    fence.written = MAX(fence.written, pack->written);
+    ps_entry_delete(batch, reader->family_key, pack);
+  }
   if (reader->has_fence) ps_entry_delete(batch, reader->family_key, &reader->fence);
-  ps_entry_write(batch, reader->family_key, &(PsEntry){PS_ENTRY_FENCE, .written = clock});
-  for (guint i = 0; i < reader->packs->len; i++)
-    ps_entry_delete(batch, reader->family_key, &g_array_index(reader->packs, PsEntry, i));
+  ps_entry_write(batch, reader->family_key, &fence);
   for (guint i = 0; i < reader->cells->len; i++) {
-    PsEntry put = ps_family_reader_unpack(reader, &g_array_index(reader->cells, PsPackedCell, i));
-    ps_entry_write(batch, reader->family_key, &put);
+    const PsPackedCell *cell = &g_array_index(reader->cells, PsPackedCell, i);
+    PsEntry put = ps_family_reader_unpack(reader, cell);
+    if (!cell->is_dead) ps_entry_write(batch, reader->family_key, &put);
   }
 }
 
-void ps_packing_review(PsLive *live, PsBlob family_key, guint64 clock) {
+static void rewrite_pack(PsFamilyReader *reader, guint number, PsLiveBatch *batch) {
+  g_autoptr(GString) alive = g_string_new(NULL);
+  for (guint i = 0; i < reader->cells->len; i++) {
+    const PsPackedCell *cell = &g_array_index(reader->cells, PsPackedCell, i);
+    if (cell->pack == number && !cell->is_dead) ps_pack_add(alive, cell->qualifier, cell->value);
+  }
+  PsEntry pack = g_array_index(reader->packs, PsEntry, number);
+  pack.value = ps_blob_of_string(alive);
+  ps_entry_write(batch, reader->family_key, &pack);
+}
+
+void ps_packing_tidy(PsFamilyReader *reader, PsLiveBatch *batch) {
+  enum { HAS_LIVING = 1, HAS_DEAD = 2 };
+  g_autofree guint8 *states = g_new0(guint8, reader->packs->len + 1);
+  guint n_left = 0;
+  for (guint i = 0; i < reader->cells->len; i++) {
+    const PsPackedCell *cell = &g_array_index(reader->cells, PsPackedCell, i);
+    n_left += !cell->is_dead && !(states[cell->pack] & HAS_LIVING);
+    states[cell->pack] |= cell->is_dead ? HAS_DEAD : HAS_LIVING;
+  }
+  if (n_left > MAX_PACKS) {
+    break_up(reader, batch);
+    return;
+  }
+  for (guint i = 0; i < reader->packs->len; i++) {
+    if (states[i] == HAS_DEAD)
+      ps_entry_delete(batch, reader->family_key, &g_array_index(reader->packs, PsEntry, i));
+    else if (states[i] & HAS_DEAD)
+      rewrite_pack(reader, i, batch);
+  }
+}
+
+void ps_packing_review(PsLive *live, PsBlob family_key) {
   g_autoptr(GString) end = g_string_new(NULL);
   ps_blob_append(end, family_key);
   g_string_append_c(end, PS_SECTION_COLUMNS);
@@ -66,10 +107,8 @@ void ps_packing_review(PsLive *live, PsBlob family_key, guint64 clock) {
   ps_blob_assign(reader.family_key, family_key);
   ps_family_reader_start(&reader);
   ps_family_reader_enter_columns(&reader);
-  if (!ps_live_iterator_close(&iterator, NULL) || reader.is_damaged ||
-      reader.packs->len <= MAX_PACKS)
-    return;
+  if (!ps_live_iterator_close(&iterator, NULL) || reader.is_damaged) return;
   g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
-  unpack(&reader, clock, batch);
+  ps_packing_tidy(&reader, batch);
   ps_live_write(live, batch, NULL);
 }

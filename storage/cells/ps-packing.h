@@ -1,11 +1,12 @@
 /* Which puts are stored as packs, and when packs are broken up again.
  *
  * A row that is written whole, once or a few times, is cheapest as packs. One that grows or changes
- * put by put is not, as each read must merge all of them. Looking before each write would cost what
- * packing saves, so only one in several is followed by a look. That keeps the number small too.
+ * put by put is not, as each read must merge all of them. Looking before each write would cost more
+ * than packing saves. So a row is looked at when it has been busy lately, now and then by chance,
+ * and by every sweep.
  * Threads: one at a time, under the shard's lock. Private to this folder. */
 #pragma once
-#include "storage/cells/ps-entry.h"
+#include "storage/cells/ps-family-reader.h"
 #include "storage/cells/ps-mutation.h"
 
 /* Puts @edits in order of family and qualifier, keeping the order of those for one column. */
@@ -14,9 +15,20 @@ void ps_packing_sort(const PsEdit **edits, guint n_edits);
 /* @edits are sorted, and all of one family. If they are fit for a pack, fills @pack with them. */
 gboolean ps_packing_fill(const PsEdit *const *edits, guint n_edits, GString *pack);
 
-/* Whether a pack that was @written then is one of those to be followed by a look. */
-gboolean ps_packing_is_sampled(guint64 written);
+/* How many packs some families have lately got. Each takes the slot that its key hashes to from
+ * whichever had it. Zeroed at first. */
+typedef struct {
+  struct PsPackSlot {
+    guint16 owner, n_packs;
+  } slots[1 << 14];
+} PsPackTally;
 
-/* Stores each cell by itself if the family has many packs. No read can tell, so a failure is left
- * for the next read or write to report. */
-void ps_packing_review(PsLive *live, PsBlob family_key, guint64 clock);
+/* Counts a pack that was @written then. Returns: whether its family is due for a review. */
+gboolean ps_packing_count(PsPackTally *tally, PsBlob family_key, guint64 written);
+
+/* Tidies the packs of a family. No read can tell, so a failure is left for the next to report. */
+void ps_packing_review(PsLive *live, PsBlob family_key);
+
+/* Removes the packed cells that are marked dead in @reader. If many packs would be left, it stores
+ * each of their cells by itself. */
+void ps_packing_tidy(PsFamilyReader *reader, PsLiveBatch *batch);

@@ -1,6 +1,5 @@
 #include "storage/cells/ps-sweep.h"
 
-#include "storage/cells/ps-family-reader.h"
 #include "storage/cells/ps-masks.h"
 
 enum { STEP_ENTRIES = 2000, STEP_BYTES = 2 << 20 };
@@ -122,25 +121,6 @@ static void judge_entry(Judge *judge) {
   judge->n_entries++;
 }
 
-/* Writes each pack that has dead cells anew, without them. */
-static void thin_packs(Judge *judge) {
-  PsFamilyReader *reader = &judge->reader;
-  for (guint i = 0; i < reader->packs->len; i++) {
-    g_autoptr(GString) alive = g_string_new(NULL);
-    for (guint k = 0; k < reader->cells->len; k++) {
-      const PsPackedCell *cell = &g_array_index(reader->cells, PsPackedCell, k);
-      if (cell->pack == i && !cell->is_dead) ps_pack_add(alive, cell->qualifier, cell->value);
-    }
-    PsEntry pack = g_array_index(reader->packs, PsEntry, i);
-    if (alive->len == pack.value.length) continue;
-    pack.value = ps_blob_of_string(alive);
-    if (alive->len > 0)
-      ps_entry_write(judge->batch, reader->family_key, &pack);
-    else
-      ps_entry_delete(judge->batch, reader->family_key, &pack);
-  }
-}
-
 /* Judges the family that @key is the first of. */
 static void judge_family(Judge *judge, PsBlob key, gsize row_length) {
   PsFamilyReader *reader = &judge->reader;
@@ -157,12 +137,11 @@ static void judge_family(Judge *judge, PsBlob key, gsize row_length) {
   guint64 n_kept_before = judge->sweep->n_kept_bytes;
   while (ps_family_reader_next_marker(reader)) judge_entry(judge);
   ps_family_reader_enter_columns(reader);
-  guint64 n_removed_before = judge->sweep->n_removed_bytes;
   while (ps_family_reader_next(reader)) {
     if (reader->starts_column) start_column(judge);
     judge_entry(judge);
   }
-  if (judge->sweep->n_removed_bytes > n_removed_before) thin_packs(judge);
+  ps_packing_tidy(reader, judge->batch);
   if (reader->has_fence && judge->sweep->n_kept_bytes == n_kept_before)
     ps_entry_delete(judge->batch, reader->family_key, &reader->fence);
 }
