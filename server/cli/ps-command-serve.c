@@ -1,4 +1,5 @@
 /* `promsel serve`: opens the data directory, starts every port, and waits for a signal. */
+#include <malloc.h>
 #include <signal.h>
 
 #include "server/cli/ps-command.h"
@@ -26,6 +27,7 @@ typedef enum {
   LOAD_LEASE,
   SCANNER_LEASE,
   SHARDS,
+  DAMAGED_LOG,
   N_OPTIONS,
 } Option;
 
@@ -44,6 +46,8 @@ static const struct {
     [LOAD_LEASE] = {"load-lease", "TIME", "Abandon a load that is silent this long (default 60s)"},
     [SCANNER_LEASE] = {"scanner-lease", "TIME", "End an HBase scanner this idle (default 120s)"},
     [SHARDS] = {"shards", "N", "For a new data directory (default 2)"},
+    [DAMAGED_LOG] = {"damaged-log", "refuse|truncate",
+                     "Truncating gives up the plain tables' writes from the damage on"},
 };
 
 /* One source's options, as typed; NULL where not given. */
@@ -112,6 +116,13 @@ static gboolean take_hbase_port(const Typed *typed, HbasePort *port, GError **er
   return port->is_off || take_count(typed, port->option, 0, G_MAXUINT16, &port->number, error);
 }
 
+static gboolean take_log_policy(const char *text, gboolean *truncates, GError **error) {
+  if (text == NULL) return TRUE;
+  *truncates = g_str_equal(text, "truncate");
+  return *truncates || g_str_equal(text, "refuse") ||
+         ps_fail(error, PS_ERROR_USAGE, "--damaged-log takes refuse or truncate, not \"%s\"", text);
+}
+
 /* Overrides @settings, which then borrow from @typed. */
 static gboolean apply(const Typed *typed, Settings *settings, GError **error) {
   char *const *texts = typed->texts;
@@ -133,6 +144,7 @@ static gboolean apply(const Typed *typed, Settings *settings, GError **error) {
          ps_parse_size(known[QUERY_MEMORY].name, texts[QUERY_MEMORY], &options->query_memory_bytes,
                        error) &&
          ps_parse_duration(known[TIMEOUT].name, texts[TIMEOUT], &options->timeout_ms, error) &&
+         take_log_policy(texts[DAMAGED_LOG], &options->truncates_logs, error) &&
          take_lease(typed, SCANNER_LEASE, &settings->scanner_lease_ms, error);
 }
 
@@ -250,6 +262,8 @@ static gboolean serve(const Settings *settings, GError **error) {
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
   (void)signal(SIGPIPE, SIG_IGN);
+  /* By default there are eight heaps for each core, and each keeps what was freed in it. */
+  mallopt(M_ARENA_MAX, (int)g_get_num_processors());
 
   g_auto(Daemon) daemon = {0};
   if (!daemon_start(&daemon, settings, error)) return FALSE;

@@ -57,7 +57,8 @@ PsService *ps_coordinator_open(const PsCoordinatorOptions *options, GError **err
   coordinator->catalog = ps_catalog_open(coordinator->store, error);
   if (coordinator->catalog == NULL) return NULL;
   if (coordinator->store->is_writable) {
-    coordinator->cells = ps_cells_open(coordinator->store, coordinator->catalog, error);
+    coordinator->cells =
+        ps_cells_open(coordinator->store, coordinator->catalog, options->truncates_logs, error);
     if (coordinator->cells == NULL) return NULL;
   }
   coordinator->crew = ps_crew_new(coordinator->options.n_threads);
@@ -65,8 +66,10 @@ PsService *ps_coordinator_open(const PsCoordinatorOptions *options, GError **err
   return g_steal_pointer(&service);
 }
 
-void ps_coordinator_cancel_queries(PsService *coordinator) {
-  ps_coordinator_of(coordinator)->is_cancelled = TRUE;
+void ps_coordinator_cancel_queries(PsService *service) {
+  PsCoordinator *coordinator = ps_coordinator_of(service);
+  coordinator->is_cancelled = TRUE;
+  if (coordinator->cells != NULL) ps_cells_cancel_reads(coordinator->cells);
 }
 
 PsCells *ps_coordinator_cells(PsService *coordinator) {

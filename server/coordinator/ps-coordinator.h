@@ -19,13 +19,14 @@ typedef struct {
   guint load_lease_s;       /* 60 */
   /* "avx512", "avx2" or "portable"; NULL for $PROMSEL_KERNELS, else the best that the CPU has. */
   const char *kernels;
+  gboolean truncates_logs; /* as for ps_cells_open() */
 } PsCoordinatorOptions;
 
 /* A directory that another process is writing to is PS_ERROR_UNAVAILABLE, unless only reading. */
 PsService *ps_coordinator_open(const PsCoordinatorOptions *options, GError **error);
 
 /* Makes running and later queries fail with PS_ERROR_UNAVAILABLE, ahead of a shutdown. */
-void ps_coordinator_cancel_queries(PsService *coordinator);
+void ps_coordinator_cancel_queries(PsService *service);
 
 /* Returns: (transfer full): a folder for load @serial's temporary files, on the shards' file
  * system. It is removed when the ticket ends, even after a crash. NULL if the ticket is not open.

@@ -148,7 +148,8 @@ static gboolean add_amount(GString *counter, gboolean exists, gint64 amount, GEr
 }
 
 /* HBase stamps each result a millisecond after the last, so a busy counter runs ahead of the clock
- * and hides later puts. Here the results of one millisecond replace each other. */
+ * and hides later puts. Here the results of one millisecond replace each other, and so do those of
+ * a counter that a client has dated ahead. */
 static gboolean accumulate(Change *change, const PsEdit *edit, GError **error) {
   g_auto(Version) stored = {0};
   PsCell cell = edit->cell;
@@ -164,7 +165,8 @@ static gboolean accumulate(Change *change, const PsEdit *edit, GError **error) {
   gboolean is_client_dated = stored.timestamp > change->now_ms && !stored.is_clocked;
   cell.timestamp = is_client_dated ? MIN(stored.timestamp + 1, PS_LATEST - 1)
                                    : MAX(stored.timestamp, change->now_ms);
-  if (!ps_cell_check_size(change->mutation->row, &cell, PS_CELL_ERROR_DO_NOT_RETRY, error))
+  if (!ps_cell_check_size(change->mutation->row, &cell, PS_CELL_ERROR_DO_NOT_RETRY, error) ||
+      !ps_mutations_check_size(change->n_bytes + cell.value.length, error))
     return FALSE;
   gint64 ttl_ms = edit->ttl_ms != 0 ? edit->ttl_ms : stored.ttl_ms;
   write_entry(change, (PsEntry){PS_ENTRY_PUT, cell.timestamp, .is_clocked = TRUE, ttl_ms,

@@ -6,7 +6,8 @@
 
 enum {
   PS_MAX_ROW_KEY_BYTES = 32767,
-  PS_MAX_CELL_BYTES = 10 << 20, /* counted as HBase does, with its key */
+  PS_MAX_CELL_BYTES = 10 << 20,   /* counted as HBase does, with its key */
+  PS_MAX_WRITE_BYTES = 256 << 20, /* of all the cells of one call, counted so */
 };
 
 /* As a write's timestamp, the server's time. As a bound, no bound. */

@@ -7,6 +7,8 @@ struct PsCells {
   PsCellSource source;
   PsStore *store;
   PsCatalog *catalog;
+  gboolean truncates_logs;
+  _Atomic gboolean is_cancelled;
   /* Opened before the first table is published, so whoever has a table can use them. */
   PsCellShard *shards[PS_MAX_SHARDS];
   PsLive *lives[PS_MAX_SHARDS]; /* the shards' */

@@ -18,15 +18,29 @@ static guint shard_of(const PsCells *cells, PsBlob row) {
 static PsCellCursor *open_cursor(PsCellSource *source, const PsCellTable *table,
                                  const PsCellRange *range, G_GNUC_UNUSED GError **error) {
   const PsCells *cells = (PsCells *)source;
-  gint64 now_ms = g_get_real_time() / 1000;
-  if (ps_cell_range_is_one_row(range))
-    return ps_merged_cursor_open(&cells->lives[shard_of(cells, range->first)], 1, table, range,
-                                 now_ms);
-  return ps_merged_cursor_open(cells->lives, cells->store->n_shards, table, range, now_ms);
+  gboolean is_one_row = ps_cell_range_is_one_row(range);
+  return ps_merged_cursor_open(&cells->lives[is_one_row ? shard_of(cells, range->first) : 0],
+                               is_one_row ? 1 : cells->store->n_shards, table, range,
+                               g_get_real_time() / 1000, &cells->is_cancelled);
+}
+
+void ps_cells_cancel_reads(PsCells *cells) {
+  cells->is_cancelled = TRUE;
 }
 
 PsCellSource *ps_cells_source(PsCells *cells) {
   return &cells->source;
+}
+
+static void warn_if_clock_is_ahead(const PsCells *cells) {
+  gint64 last_ms = 0;
+  for (guint i = 0; i < cells->store->n_shards; i++)
+    last_ms = MAX(last_ms, ps_clock_ms(cells->shards[i]->clock));
+  gint64 lead_s = (last_ms - g_get_real_time() / 1000) / 1000;
+  if (lead_s > 0)
+    g_printerr("promsel: cells were written when this machine's clock read %" G_GINT64_FORMAT
+               " s later than now; new ones get that timestamp until it catches up\n",
+               lead_s);
 }
 
 gboolean ps_cells_prepare_shards(PsCells *cells, GError **error) {
@@ -34,6 +48,7 @@ gboolean ps_cells_prepare_shards(PsCells *cells, GError **error) {
   PsStore *store = cells->store;
   PsLiveOptions options = {
       .create = store->format == PS_FORMAT_WITHOUT_CELLS,
+      .truncates_log = cells->truncates_logs,
       .max_open_files = store->max_open_files,
       .cache_bytes = MAX(store->cache_bytes / CACHE_SHARE / store->n_shards, MIN_SHARE_BYTES),
       .buffer_bytes = MAX(ALL_BUFFERS_BYTES / store->n_shards, MIN_SHARE_BYTES),
@@ -44,6 +59,7 @@ gboolean ps_cells_prepare_shards(PsCells *cells, GError **error) {
     if (cells->shards[i] == NULL) return FALSE;
     cells->lives[i] = cells->shards[i]->live;
   }
+  warn_if_clock_is_ahead(cells);
   if (options.create && !ps_store_upgrade(store, error)) return FALSE;
   cells->upkeep = ps_upkeep_start(cells);
   return TRUE;
@@ -57,11 +73,13 @@ static int compare_namespaces(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gp
   return strcmp(a, b);
 }
 
-PsCells *ps_cells_open(PsStore *store, PsCatalog *catalog, GError **error) {
+PsCells *ps_cells_open(PsStore *store, PsCatalog *catalog, gboolean truncates_logs,
+                       GError **error) {
   PsCells *cells = g_new0(PsCells, 1);
   cells->source.open = open_cursor;
   cells->store = store;
   cells->catalog = catalog;
+  cells->truncates_logs = truncates_logs;
   cells->tables = g_tree_new_full(compare_tables, NULL, NULL, (GDestroyNotify)ps_cell_table_unref);
   cells->namespaces =
       g_tree_new_full(compare_namespaces, NULL, NULL, (GDestroyNotify)ps_namespace_free);
@@ -129,10 +147,13 @@ static gboolean write_by_shard(Writer *writer, PsMutation *mutations, guint n, G
 gboolean ps_cells_mutate(PsCells *cells, const PsCellTable *table, PsMutation *mutations,
                          guint n_mutations, GError **error) {
   gboolean is_blind = n_mutations > 1;
+  guint64 n_bytes = 0;
   for (guint i = 0; i < n_mutations; i++) {
     if (!ps_mutation_validate(&mutations[i], table, error)) return FALSE;
+    n_bytes += ps_mutation_bytes(&mutations[i], table);
     is_blind = is_blind && !ps_mutation_reads(&mutations[i]);
   }
+  if (!ps_mutations_check_size(n_bytes, error)) return FALSE;
   Writer writer = {cells, .table = table};
   gboolean is_written = is_blind ? write_by_shard(&writer, mutations, n_mutations, error)
                                  : write_one_by_one(&writer, mutations, n_mutations, error);

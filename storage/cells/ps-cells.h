@@ -8,9 +8,13 @@
 
 typedef struct PsCells PsCells;
 
-/* @store is writable. It and @catalog must outlive the result. */
-PsCells *ps_cells_open(PsStore *store, PsCatalog *catalog, GError **error);
+/* @store is writable. It and @catalog must outlive the result. A shard whose log is damaged is an
+ * error, unless @truncates_logs gives up the writes from the damage on. */
+PsCells *ps_cells_open(PsStore *store, PsCatalog *catalog, gboolean truncates_logs, GError **error);
 void ps_cells_free(PsCells *cells);
+
+/* Makes running and later reads fail with PS_ERROR_UNAVAILABLE, ahead of a shutdown. */
+void ps_cells_cancel_reads(PsCells *cells);
 
 /* Names this data directory for as long as it exists. Returns: (transfer full): a UUID, or NULL. */
 char *ps_cells_cluster_id(PsCells *cells, GError **error);

@@ -4,6 +4,7 @@
 
 typedef struct {
   PsCellCursor cursor;
+  const _Atomic gboolean *is_cancelled;
   gboolean is_reversed, has_started;
   PsCellWalk *current; /* has the row that was given last; the others are each at their next */
   PsCellWalk **unended;
@@ -25,7 +26,7 @@ static void refill(Merged *merged) {
 static PsBlob next_row(PsCellCursor *cursor) {
   Merged *merged = (Merged *)cursor;
   refill(merged);
-  if (merged->n_unended == 0) return (PsBlob){0};
+  if (merged->n_unended == 0 || *merged->is_cancelled) return (PsBlob){0};
   PsCellWalk *nearest = merged->unended[0];
   for (guint i = 1; i < merged->n_unended; i++) {
     PsCellWalk *walk = merged->unended[i];
@@ -37,7 +38,8 @@ static PsBlob next_row(PsCellCursor *cursor) {
 }
 
 static const PsFoundCell *next_cell(PsCellCursor *cursor) {
-  return ps_cell_walk_next_cell(((Merged *)cursor)->current);
+  Merged *merged = (Merged *)cursor;
+  return *merged->is_cancelled ? NULL : ps_cell_walk_next_cell(merged->current);
 }
 
 static void skip_column(PsCellCursor *cursor) {
@@ -58,7 +60,9 @@ static void skip_to_row(PsCellCursor *cursor, PsBlob row) {
 
 static gboolean close_cursor(PsCellCursor *cursor, GError **error) {
   Merged *merged = (Merged *)cursor;
-  gboolean is_whole = TRUE;
+  gboolean is_whole =
+      !*merged->is_cancelled ||
+      ps_fail(error, PS_ERROR_UNAVAILABLE, "the server is stopping; try again once it is back");
   for (guint i = 0; i < merged->n_walks; i++)
     is_whole = ps_cell_walk_close(&merged->walks[i], is_whole ? error : NULL) && is_whole;
   g_free(merged->unended);
@@ -67,10 +71,12 @@ static gboolean close_cursor(PsCellCursor *cursor, GError **error) {
 }
 
 PsCellCursor *ps_merged_cursor_open(PsLive *const *shards, guint n_shards, const PsCellTable *table,
-                                    const PsCellRange *range, gint64 now_ms) {
+                                    const PsCellRange *range, gint64 now_ms,
+                                    const _Atomic gboolean *is_cancelled) {
   Merged *merged = g_malloc(sizeof *merged + n_shards * sizeof(PsCellWalk));
   *merged = (Merged){
       .cursor = {next_row, next_cell, skip_column, skip_to_column, skip_to_row, close_cursor},
+      .is_cancelled = is_cancelled,
       .is_reversed = range->is_reversed,
       .unended = g_new(PsCellWalk *, n_shards),
       .n_unended = n_shards,

@@ -4,6 +4,8 @@
 #include "storage/cells/ps-cell-cursor.h"
 #include "storage/shard/ps-live.h"
 
-/* Returns: (transfer full): a cursor over @shards, which borrows the arguments. */
+/* Returns: (transfer full): a cursor over @shards, which borrows the arguments. It fails once
+ * @is_cancelled is set. */
 PsCellCursor *ps_merged_cursor_open(PsLive *const *shards, guint n_shards, const PsCellTable *table,
-                                    const PsCellRange *range, gint64 now_ms);
+                                    const PsCellRange *range, gint64 now_ms,
+                                    const _Atomic gboolean *is_cancelled);

@@ -3,9 +3,29 @@
 /* What HBase counts for a cell beside its row, family, qualifier and value. */
 enum { CELL_OVERHEAD_BYTES = 20 };
 
+static gsize cell_bytes(PsBlob row, const PsCell *cell) {
+  return CELL_OVERHEAD_BYTES + row.length + cell->family.length + cell->qualifier.length +
+         cell->value.length;
+}
+
+guint64 ps_mutation_bytes(const PsMutation *mutation, const PsCellTable *table) {
+  guint64 n_bytes = 0;
+  for (const PsEdit *edit = mutation->edits; edit < mutation->edits + mutation->n_edits; edit++)
+    n_bytes += cell_bytes(mutation->row, &edit->cell) *
+               (edit->kind == PS_EDIT_DELETE_ROW ? table->families->len : 1);
+  return n_bytes;
+}
+
+gboolean ps_mutations_check_size(guint64 n_bytes, GError **error) {
+  return n_bytes <= PS_MAX_WRITE_BYTES ||
+         ps_cell_fail(error, PS_CELL_ERROR_DO_NOT_RETRY,
+                      "one call can write %d MiB, with the row key counted once for each cell; "
+                      "spread the cells over several calls",
+                      PS_MAX_WRITE_BYTES >> 20);
+}
+
 gboolean ps_cell_check_size(PsBlob row, const PsCell *cell, PsCellError code, GError **error) {
-  gsize n_bytes = CELL_OVERHEAD_BYTES + row.length + cell->family.length + cell->qualifier.length +
-                  cell->value.length;
+  gsize n_bytes = cell_bytes(row, cell);
   return n_bytes <= PS_MAX_CELL_BYTES ||
          ps_cell_fail(error, (gint)code,
                       "KeyValue size too large: a cell can have %d bytes with its key, and this "

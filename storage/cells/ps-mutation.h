@@ -47,3 +47,9 @@ gboolean ps_mutation_reads(const PsMutation *mutation);
 
 /* Fails with @code if @cell is past PS_MAX_CELL_BYTES. */
 gboolean ps_cell_check_size(PsBlob row, const PsCell *cell, PsCellError code, GError **error);
+
+/* Returns: the size of the cells and markers that it names, each with its key. */
+guint64 ps_mutation_bytes(const PsMutation *mutation, const PsCellTable *table);
+
+/* Fails if @n_bytes is past PS_MAX_WRITE_BYTES. */
+gboolean ps_mutations_check_size(guint64 n_bytes, GError **error);

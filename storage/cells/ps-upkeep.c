@@ -102,7 +102,8 @@ static gboolean has_id(gconstpointer table, gconstpointer id) {
 }
 
 /* It looks at what is stored, so it also finishes what a crash cut short. */
-static gboolean remove_dropped_tables(PsUpkeep *upkeep, PsLive *live, GError **error) {
+static gboolean remove_dropped_tables(PsUpkeep *upkeep, PsCellShard *shard, GError **error) {
+  PsLive *live = shard->live;
   for (guint32 id = 1; !upkeep->is_stopping; id++) {
     if (!find_stored_table(live, &id, error)) return FALSE;
     if (id == 0) break;
@@ -112,7 +113,10 @@ static gboolean remove_dropped_tables(PsUpkeep *upkeep, PsLive *live, GError **e
     Span span = span_of(id, id + 1);
     g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
     ps_live_batch_delete_range(batch, BOUNDS(span));
-    if (!ps_live_write(live, batch, error)) return FALSE;
+    g_mutex_lock(&shard->lock);
+    gboolean is_removed = ps_live_write(live, batch, error);
+    g_mutex_unlock(&shard->lock);
+    if (!is_removed) return FALSE;
     ps_live_compact(live, BOUNDS(span));
   }
   return TRUE;
@@ -226,7 +230,7 @@ static void clear_up_drops(PsUpkeep *upkeep) {
   PsCells *cells = upkeep->cells;
   for (guint i = 0; i < cells->store->n_shards; i++) {
     g_autoptr(GError) error = NULL;
-    if (!remove_dropped_tables(upkeep, cells->lives[i], &error)) report(error);
+    if (!remove_dropped_tables(upkeep, cells->shards[i], &error)) report(error);
   }
   g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
   g_autoptr(GPtrArray) tables = ps_cells_tables(cells);

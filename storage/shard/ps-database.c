@@ -21,6 +21,7 @@ struct PsDatabase {
   rocksdb_column_family_handle_t *handles[MAX_FAMILIES], **families;
   int n_handles;
   char *path;
+  GError *write_failure;
 };
 
 static gpointer make_common_options(G_GNUC_UNUSED gpointer unused) {
@@ -85,6 +86,7 @@ void ps_database_close(PsDatabase *database) {
     rocksdb_column_family_handle_destroy(database->handles[i]);
   rocksdb_close(database->rocks);
   rocksdb_readoptions_destroy(database->read_options);
+  g_clear_error(&database->write_failure);
   g_free(database->path);
   g_free(database);
 }
@@ -153,15 +155,11 @@ gboolean ps_database_write(PsDatabase *database, guint family, const PsWrite *wr
                                 g_bytes_get_data(write->value, NULL),
                                 g_bytes_get_size(write->value));
   }
-  char *message = NULL;
-  rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
-  rocksdb_writeoptions_set_sync(options, 1);
-  rocksdb_write(database->rocks, options, batch, &message);
-  rocksdb_writeoptions_destroy(options);
+  gboolean is_written =
+      ps_rocks_write(database->rocks, database->path, batch, TRUE, &database->write_failure, error);
   rocksdb_writebatch_destroy(batch);
-  if (!ps_rocks_check(message, "write to", database->path, error)) return FALSE;
-  settle(database, handle);
-  return TRUE;
+  if (is_written) settle(database, handle);
+  return is_written;
 }
 
 gboolean ps_database_ingest(PsDatabase *database, guint family, const char *path, GError **error) {

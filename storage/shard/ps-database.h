@@ -30,7 +30,8 @@ typedef struct {
   GBytes *value; /* NULL deletes */
 } PsWrite;
 
-/* Applies all of @writes or none, and has them in an SST file on disk before it returns. */
+/* Applies all of @writes or none, and has them in an SST file on disk before it returns.
+ * One call at a time. After a failure it always fails. */
 gboolean ps_database_write(PsDatabase *database, guint family, const PsWrite *writes,
                            gsize n_writes, GError **error);
 

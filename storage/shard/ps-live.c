@@ -1,8 +1,6 @@
 #include "storage/shard/ps-live.h"
 
-#include <stdatomic.h>
-
-#include "storage/shard/ps-rocks.h"
+#include "storage/shard/ps-log-sync.h"
 
 enum {
   BLOCK_BYTES = 8 << 10,
@@ -19,15 +17,10 @@ enum {
 
 struct PsLive {
   rocksdb_t *rocks;
-  rocksdb_writeoptions_t *write_options;
   char *path;
-  _Atomic guint64 n_written; /* batches */
-
-  GMutex sync_lock; /* the rest */
-  GCond sync_ended;
-  guint64 n_synced;
-  gboolean is_syncing;
-  GError *sync_failure;
+  PsLogSync *sync;
+  GError *write_failure;
+  _Atomic gboolean is_frozen; /* by that, for threads that do not write */
 };
 
 #define BLOB(blob) (const char *)(blob).bytes, (blob).length
@@ -62,8 +55,9 @@ static rocksdb_options_t *options_new(const PsLiveOptions *given) {
   rocksdb_options_t *options = ps_rocks_options_new();
   rocksdb_options_set_create_if_missing(options, (unsigned char)given->create);
   rocksdb_options_set_max_open_files(options, given->max_open_files);
-  /* The default would stop at damage in the middle of the log, and lose the rest in silence. */
-  rocksdb_options_set_wal_recovery_mode(options, rocksdb_tolerate_corrupted_tail_records_recovery);
+  rocksdb_options_set_wal_recovery_mode(
+      options, given->truncates_log ? rocksdb_point_in_time_recovery
+                                    : rocksdb_tolerate_corrupted_tail_records_recovery);
   rocksdb_options_set_write_buffer_size(options, given->buffer_bytes);
   rocksdb_options_set_max_write_buffer_number(options, MAX_BUFFERS);
   rocksdb_options_set_allow_concurrent_memtable_write(options, 0);
@@ -85,19 +79,27 @@ PsLive *ps_live_open(const char *path, const PsLiveOptions *options, GError **er
   char *message = NULL;
   rocksdb_t *rocks = rocksdb_open(rocks_options, path, &message);
   rocksdb_options_destroy(rocks_options);
+  if (message != NULL && g_str_has_prefix(message, "Corruption") && !options->truncates_log) {
+    ps_set_error(error, PS_ERROR_CORRUPT,
+                 "cannot open %s: %s; if its log is damaged, as after a power cut, `promsel serve "
+                 "--damaged-log truncate` gives up the writes from there on",
+                 path, message);
+    rocksdb_free(message);
+    return NULL;
+  }
   if (!ps_rocks_check(message, "open", path, error)) return NULL;
   PsLive *live = g_new0(PsLive, 1);
   live->rocks = rocks;
-  live->write_options = rocksdb_writeoptions_create();
   live->path = g_strdup(path);
+  live->sync = ps_log_sync_new(rocks, live->path);
   return live;
 }
 
 void ps_live_close(PsLive *live) {
   ps_live_sync(live, NULL);
+  ps_log_sync_free(live->sync);
   rocksdb_close(live->rocks);
-  rocksdb_writeoptions_destroy(live->write_options);
-  g_clear_error(&live->sync_failure);
+  g_clear_error(&live->write_failure);
   g_free(live->path);
   g_free(live);
 }
@@ -130,37 +132,16 @@ void ps_live_batch_delete_range(PsLiveBatch *batch, PsBlob from, PsBlob to) {
 
 gboolean ps_live_write(PsLive *live, PsLiveBatch *batch, GError **error) {
   if (rocksdb_writebatch_count(batch) == 0) return TRUE;
-  char *message = NULL;
-  rocksdb_write(live->rocks, live->write_options, batch, &message);
-  live->n_written++;
-  return ps_rocks_check(message, "write to", live->path, error);
-}
-
-/* Needs the sync lock, and lets go of it meanwhile. */
-static void lead_sync(PsLive *live) {
-  live->is_syncing = TRUE;
-  guint64 n_covered = live->n_written;
-  g_mutex_unlock(&live->sync_lock);
-  char *message = NULL;
-  rocksdb_flush_wal(live->rocks, 1, &message);
-  g_mutex_lock(&live->sync_lock);
-  if (ps_rocks_check(message, "sync", live->path, &live->sync_failure)) live->n_synced = n_covered;
-  live->is_syncing = FALSE;
-  g_cond_broadcast(&live->sync_ended);
+  if (!ps_rocks_write(live->rocks, live->path, batch, FALSE, &live->write_failure, error)) {
+    live->is_frozen = TRUE;
+    return FALSE;
+  }
+  ps_log_sync_count_write(live->sync);
+  return TRUE;
 }
 
 gboolean ps_live_sync(PsLive *live, GError **error) {
-  guint64 n_wanted = live->n_written;
-  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->sync_lock);
-  while (live->n_synced < n_wanted && live->sync_failure == NULL) {
-    if (live->is_syncing)
-      g_cond_wait(&live->sync_ended, &live->sync_lock);
-    else
-      lead_sync(live);
-  }
-  return live->n_synced >= n_wanted ||
-         ps_fail(error, PS_ERROR_IO, "%s; mend the disk and restart the server",
-                 live->sync_failure->message);
+  return ps_log_sync_wait(live->sync, error);
 }
 
 guint64 ps_live_size(PsLive *live, PsBlob from, PsBlob to) {
@@ -174,6 +155,7 @@ guint64 ps_live_size(PsLive *live, PsBlob from, PsBlob to) {
 }
 
 void ps_live_flush(PsLive *live) {
+  if (live->is_frozen) return;
   char *message = NULL;
   rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
   rocksdb_flush(live->rocks, options, &message);
@@ -182,6 +164,7 @@ void ps_live_flush(PsLive *live) {
 }
 
 void ps_live_compact(PsLive *live, PsBlob from, PsBlob to) {
+  if (live->is_frozen) return;
   rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
   rocksdb_compactoptions_set_exclusive_manual_compaction(options, 0);
   rocksdb_compactoptions_set_bottommost_level_compaction(options, FORCE_LAST_LEVEL);

@@ -9,6 +9,7 @@ typedef struct PsLive PsLive;
 
 typedef struct {
   gboolean create;
+  gboolean truncates_log; /* at any damage before its last record, which is otherwise an error */
   int max_open_files;
   gsize cache_bytes, buffer_bytes;
   /* The length of the part of @key that a group of keys shares, or 0. Files that lack a group are
@@ -32,7 +33,8 @@ void ps_live_batch_delete(PsLiveBatch *batch, PsBlob key);
 /* @from is below @to, which is spared. */
 void ps_live_batch_delete_range(PsLiveBatch *batch, PsBlob from, PsBlob to);
 
-/* Applies all of @batch or none. It then outlives the process, but not yet the machine. */
+/* Applies all of @batch or none. It then outlives the process, but not yet the machine.
+ * One call at a time. After a failure it always fails, while reads go on. */
 gboolean ps_live_write(PsLive *live, PsLiveBatch *batch, GError **error);
 
 /* Waits until all that has been written is on disk. Callers that wait together share one sync.

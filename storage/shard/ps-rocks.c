@@ -21,3 +21,17 @@ gboolean ps_rocks_check(char *message, const char *verb, const char *path, GErro
   rocksdb_free(message);
   return FALSE;
 }
+
+gboolean ps_rocks_write(rocksdb_t *rocks, const char *path, rocksdb_writebatch_t *batch,
+                        gboolean syncs, GError **failure, GError **error) {
+  if (*failure == NULL) {
+    char *message = NULL;
+    rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_set_sync(options, (unsigned char)syncs);
+    rocksdb_write(rocks, options, batch, &message);
+    rocksdb_writeoptions_destroy(options);
+    if (ps_rocks_check(message, "write to", path, failure)) return TRUE;
+  }
+  return ps_fail(error, (*failure)->code, "%s; once that is mended, restart promsel",
+                 (*failure)->message);
+}

@@ -2,13 +2,16 @@
  *
  * A step is a call that syncs, names or removes a file, or sends to a socket. Each burns one byte
  * off the file that $FUSE names, and the one that finds it empty is never made: the process gets
- * SIGKILL. While there is no such file, nothing happens. */
+ * SIGKILL. While there is no such file, nothing happens.
+ *
+ * While the file that $FULL names exists, the disk is full for RocksDB's logs and tables. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -52,5 +55,18 @@ int remove(const char *path) {
 
 ssize_t send(int fd, const void *bytes, size_t n_bytes, int flags) {
   return STEP(send, fd, bytes, n_bytes, flags);
+}
+
+ssize_t write(int fd, const void *bytes, size_t n_bytes) {
+  const char *full = getenv("FULL");
+  char link[32], path[4096] = "";
+  if (full != NULL && access(full, F_OK) == 0 &&
+      snprintf(link, sizeof link, "/proc/self/fd/%d", fd) > 0 &&
+      readlink(link, path, sizeof path - 1) > 0 &&
+      (strstr(path, ".log") != NULL || strstr(path, ".sst") != NULL)) {
+    errno = ENOSPC;
+    return -1;
+  }
+  return ((__typeof__(write) *)dlsym(RTLD_NEXT, "write"))(fd, bytes, n_bytes);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

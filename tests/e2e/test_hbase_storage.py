@@ -298,13 +298,76 @@ def damage_middle(paths):
     path.write_bytes(content)
 
 
-def test_a_damaged_log_stops_the_start(server, client, cli, write, data_dir):
-    client.create()
-    for key, value in noise(100).items():
-        client.put({key: value})
+def test_a_damaged_log_stops_the_start_until_its_loss_is_accepted(
+    serve, connect, cli, write, data_dir
+):
+    server, rows = serve("--shards", 1), noise(100)
+    with connect(server) as client:
+        client.create()
+        for key, value in rows.items():
+            client.put({key: value})
     server.stop()
     damage_middle(data_dir.glob("cells-*/*.log"))
-    assert "Corruption" in cli.run("load", "s", write("s.csv", "a\n1\n"), code=1).stderr
+    assert "--damaged-log truncate" in cli.run("load", "s", write("s.csv", "a\n1\n"), code=1).stderr
+    serve("--damaged-log", "truncate").stop()
+    with connect(serve()) as client:
+        kept = list(client.rows())
+    assert 30 < len(kept) < 70
+    assert kept == list(rows)[: len(kept)]
+
+
+@pytest.mark.parametrize("has_rows", [False, True])
+def test_a_full_disk_fails_writes_and_nothing_else(serve, connect, tmp_path, has_rows):
+    fuse, full = Fuse(tmp_path), tmp_path / "full"
+    server = serve("--shards", 1, env={**fuse.env, "FULL": str(full)})
+    with connect(server) as client:
+        client.create()
+        if has_rows:
+            client.put({b"before": b"v"})
+        stored = client.rows()
+        full.touch()
+        for attempt in range(4):
+            if attempt == 2:
+                full.unlink()
+                time.sleep(0.1)
+            with pytest.raises(client.types.TIOError, match=r"No space left.*restart"):
+                client.put({b"during": b"v"})
+            with pytest.raises(client.types.TIOError, match=r"No space left.*restart"):
+                client.calls.disableTable(client.name)
+            assert client.rows() == stored
+    server.stop()
+    with connect(serve()) as client:
+        assert client.rows() == stored
+        assert client.add(b"after", 1) == 1
+
+
+def test_a_write_that_its_row_key_makes_huge_is_refused(client):
+    client.create()
+    cells = [client.types.TColumnValue(b"f", b"%d" % i, b"") for i in range(9000)]
+    with pytest.raises(client.types.TIOError, match="one call can write 256 MiB"):
+        client.calls.put(TABLE, client.types.TPut(b"k" * 32000, cells))
+    assert client.rows() == {}
+
+
+def test_a_counter_that_is_ahead_of_the_clock_runs_no_further(client):
+    client.create()
+    ahead = int(time.time() * 1000) + 3_600_000
+    cell = client.types.TColumnValue(b"g", b"n", bytes(8), ahead)
+    client.calls.put(TABLE, client.types.TPut(b"r", [cell]))
+    assert [client.add(b"r", 1) for _ in range(50)] == list(range(1, 51))
+    (stored,) = client.calls.get(TABLE, client.types.TGet(b"r")).columnValues
+    assert stored.timestamp == ahead + 1
+
+
+def test_stopping_ends_a_scan_that_would_take_hours(server, client):
+    client.create()
+    client.put({b"%d" % i: b"a" * 22 + b"!" for i in range(50_000)})
+    scan = client.types.TScan(filterString=b"ValueFilter(=, 'regexstring:^(a+)+$')")
+    client.calls.send_getScannerResults(TABLE, scan, 1)
+    time.sleep(0.2)
+    server.stop()
+    with pytest.raises((client.types.TIOError, TTransportException)):
+        client.calls.recv_getScannerResults()
 
 
 def test_a_damaged_file_is_an_error_and_never_a_shorter_scan(serve, connect, data_dir):

@@ -264,6 +264,7 @@ static gboolean is_in_range(const PsCellRange *range, PsBlob row) {
 }
 
 static void compare_scan(World *world) {
+  static const _Atomic gboolean never = FALSE;
   Columns columns = {0};
   choose_columns(world, &columns);
   PsCellRange range = {.excludes_first = pick(world, 2),
@@ -275,7 +276,7 @@ static void compare_scan(World *world) {
   if (pick(world, 2) == 0)
     range.last = pick(world, 2) == 0 ? range.first : rows[pick(world, N_ROWS)];
   PsCellCursor *cursor =
-      ps_merged_cursor_open(world->lives, N_SHARDS, world->table, &range, world->now_ms);
+      ps_merged_cursor_open(world->lives, N_SHARDS, world->table, &range, world->now_ms, &never);
   PsBlob found = cursor->next_row(cursor);
   for (int i = 0; i < N_ROWS; i++) {
     int row = range.is_reversed ? N_ROWS - 1 - i : i;
@@ -328,8 +329,8 @@ static void reopen(World *world) {
   for (guint i = 0; i < N_SHARDS; i++) {
     g_clear_pointer(&world->shards[i], ps_cell_shard_close);
     g_autofree char *path = g_strdup_printf("%s/%u", world->directory, i);
-    world->shards[i] =
-        ps_cell_shard_open(path, (PsLiveOptions){TRUE, 64, 1 << 20, .buffer_bytes = 1 << 20}, NULL);
+    world->shards[i] = ps_cell_shard_open(
+        path, (PsLiveOptions){TRUE, FALSE, 64, 1 << 20, .buffer_bytes = 1 << 20}, NULL);
     world->lives[i] = world->shards[i]->live;
   }
   world->now_ms++;
