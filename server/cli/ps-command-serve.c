@@ -254,6 +254,15 @@ static gboolean daemon_start(Daemon *daemon, const Settings *settings, GError **
   return TRUE;
 }
 
+/* By default there are eight heaps for each core, and each keeps what was freed in it. The limits
+ * are those that glibc would itself work up to; below them, buffers are reused and not faulted in.
+ */
+static void tune_allocator(void) {
+  mallopt(M_ARENA_MAX, (int)g_get_num_processors());
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
 static gboolean serve(const Settings *settings, GError **error) {
   /* Blocked before any thread starts, so that all inherit that, and only sigwait() takes them. */
   sigset_t stop_signals;
@@ -262,8 +271,7 @@ static gboolean serve(const Settings *settings, GError **error) {
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
   (void)signal(SIGPIPE, SIG_IGN);
-  /* By default there are eight heaps for each core, and each keeps what was freed in it. */
-  mallopt(M_ARENA_MAX, (int)g_get_num_processors());
+  tune_allocator();
 
   g_auto(Daemon) daemon = {0};
   if (!daemon_start(&daemon, settings, error)) return FALSE;

@@ -6,6 +6,7 @@ enum {
   BLOCK_BYTES = 8 << 10,
   BLOOM_BITS_PER_GROUP = 10,
   MAX_BUFFERS = 3,
+  FILES_PER_COMPACTION = 8, /* twice the default, which halves the rewriting of the next level */
   STEPS_BEFORE_SEEKING = 8, /* a seek costs about as many, so trying at most doubles the work */
   /* A file with this many deleted keys among twice as many is compacted, as reads there are slow.
    */
@@ -64,8 +65,11 @@ static rocksdb_options_t *options_new(const PsLiveOptions *given) {
   rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
   rocksdb_options_add_compact_on_deletion_collector_factory(options, 2 * (gsize)DENSE_DELETIONS,
                                                             DENSE_DELETIONS);
-  /* A get unpacks a block for a few cells, so speed counts for more than size. */
-  rocksdb_options_set_compression(options, rocksdb_lz4_compression);
+  /* A get unpacks a block for a few cells, so speed counts for more than size. The newest files are
+   * soon rewritten, and are not compressed at all. */
+  int compressions[] = {rocksdb_no_compression, rocksdb_lz4_compression};
+  rocksdb_options_set_compression_per_level(options, compressions, G_N_ELEMENTS(compressions));
+  rocksdb_options_set_level0_file_num_compaction_trigger(options, FILES_PER_COMPACTION);
   rocksdb_options_set_prefix_extractor(
       options, rocksdb_slicetransform_create(g_memdup2(given, sizeof *given), g_free, group_of,
                                              has_group, has_group, name_grouping));

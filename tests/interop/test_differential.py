@@ -8,6 +8,8 @@ import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import happybase
+
 import harness
 
 
@@ -20,8 +22,11 @@ def test_replies_agree(java, hbase_ports, server, pytestconfig, capfd):
     args = [pytestconfig.getoption(name) for name in ("seed", "calls", "round")]
     ports = server.hbase_port, server.hbase2_port
     command = differential(java, hbase_ports, ports, *(arg for arg in args if arg is not None))
+    idle = happybase.Connection("127.0.0.1", server.hbase_port)
     with capfd.disabled():
         code = subprocess.call(command)
+    assert idle.client.getTableRegions(b"missing") == [], "minutes of silence cost nothing"
+    idle.close()
     assert code == 0, "see above; --seed and --round play a difference again"
 
 
