@@ -148,8 +148,16 @@ static gboolean add_amount(GString *counter, gboolean exists, gint64 amount, GEr
 }
 
 /* HBase stamps each result a millisecond after the last, so a busy counter runs ahead of the clock
- * and hides later puts. Here the results of one millisecond replace each other, and so do those of
- * a counter that a client has dated ahead. */
+ * and hides later puts. Here results replace each other until the clock has moved past them. Only a
+ * cell that is too far ahead to be explained by a client's clock is dated on purpose. */
+static gint64 stamp_after(const Version *last, gint64 now_ms) {
+  enum { MAX_SKEW_MS = 60 * 1000 };
+  gint64 lead_ms = last->timestamp - now_ms;
+  if (lead_ms > (last->is_clocked ? MAX_SKEW_MS : 0))
+    return MIN(last->timestamp + 1, PS_LATEST - 1);
+  return MAX(last->timestamp, now_ms);
+}
+
 static gboolean accumulate(Change *change, const PsEdit *edit, GError **error) {
   g_auto(Version) stored = {0};
   PsCell cell = edit->cell;
@@ -162,9 +170,7 @@ static gboolean accumulate(Change *change, const PsEdit *edit, GError **error) {
     return FALSE;
 
   cell.value = ps_blob_of_string(stored.value);
-  gboolean is_client_dated = stored.timestamp > change->now_ms && !stored.is_clocked;
-  cell.timestamp = is_client_dated ? MIN(stored.timestamp + 1, PS_LATEST - 1)
-                                   : MAX(stored.timestamp, change->now_ms);
+  cell.timestamp = stamp_after(&stored, change->now_ms);
   if (!ps_cell_check_size(change->mutation->row, &cell, PS_CELL_ERROR_DO_NOT_RETRY, error) ||
       !ps_mutations_check_size(change->n_bytes + cell.value.length, error))
     return FALSE;

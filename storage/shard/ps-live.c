@@ -61,6 +61,7 @@ static rocksdb_options_t *options_new(const PsLiveOptions *given) {
                                     : rocksdb_tolerate_corrupted_tail_records_recovery);
   rocksdb_options_set_write_buffer_size(options, given->buffer_bytes);
   rocksdb_options_set_max_write_buffer_number(options, MAX_BUFFERS);
+  rocksdb_options_set_max_background_jobs(options, (int)g_get_num_processors());
   rocksdb_options_set_allow_concurrent_memtable_write(options, 0);
   rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
   rocksdb_options_add_compact_on_deletion_collector_factory(options, 2 * (gsize)DENSE_DELETIONS,

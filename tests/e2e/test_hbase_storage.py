@@ -349,9 +349,9 @@ def test_a_write_that_its_row_key_makes_huge_is_refused(client):
     assert client.rows() == {}
 
 
-def test_a_counter_that_is_ahead_of_the_clock_runs_no_further(client):
+def test_a_counter_that_is_a_little_ahead_of_the_clock_runs_no_further(client):
     client.create()
-    ahead = int(time.time() * 1000) + 3_600_000
+    ahead = int(time.time() * 1000) + 55_000
     cell = client.types.TColumnValue(b"g", b"n", bytes(8), ahead)
     client.calls.put(TABLE, client.types.TPut(b"r", [cell]))
     assert [client.add(b"r", 1) for _ in range(50)] == list(range(1, 51))
