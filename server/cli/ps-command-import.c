@@ -176,8 +176,8 @@ static gboolean extract_and_load(Import *import, PsSpool *spool, PsScanPosition 
       (!is_dry && !check_replaceable(import, error))) /* again, as it may have taken hours */
     return FALSE;
   if (is_dry) ps_print_message("dry run: loading a sample into an empty table");
-  g_autoptr(GPtrArray) inputs =
-      ps_inputs_labelled(spool->path, import->origin->name, spool->n_bytes);
+  g_autoptr(GPtrArray) inputs = ps_inputs_labelled(
+      spool->path, import->origin->name, spool->n_bytes, g_checksum_get_string(spool->digest));
   PsLoadTask task = {.table = options->table,
                      .inputs = inputs,
                      .options = &options->load,

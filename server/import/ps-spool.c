@@ -63,6 +63,7 @@ static gboolean recall(PsSpool *spool, PsScanPosition *position, GError **error)
       position->started_s = (guint32)g_ascii_strtoull(line + strlen(STARTED), NULL, 10);
     }
     spool->n_bytes += length;
+    if (tab != line) g_checksum_update(spool->digest, (const guchar *)line, length);
     *tab = line[length - 1] = '\0';
     if (tab == line) {
       g_hash_table_add(spool->remarks, g_strdup(tab + 1));
@@ -88,6 +89,7 @@ PsSpool *ps_spool_open(const char *folder, const char *identity, PsScanPosition 
   g_autoptr(PsSpool) spool = g_new(PsSpool, 1);
   *spool = (PsSpool){.path = g_build_filename(folder, name, NULL),
                      .started_s = position->started_s,
+                     .digest = g_checksum_new(G_CHECKSUM_SHA256),
                      .remarks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   if (!open_file(spool, error) || !empty_if_stale(spool, error) || !recall(spool, position, error))
     return NULL;
@@ -104,6 +106,7 @@ void ps_spool_free(PsSpool *spool) {
   if (spool->n_bytes == 0) ps_spool_discard(spool);
   if (spool->file != NULL) fclose(spool->file);
   g_hash_table_unref(spool->remarks);
+  g_checksum_free(spool->digest);
   g_free(spool->path);
   g_free(spool);
 }
@@ -120,6 +123,9 @@ static gboolean add_line(PsSpool *spool, const char *label, const char *text, GE
 
 gboolean ps_spool_add_row(PsSpool *spool, const char *label, const char *text, GError **error) {
   spool->n_bad_rows += *text != '{';
+  for (const char *const *part = (const char *[]){label, "\t", text, "\n", NULL}; *part != NULL;
+       part++)
+    g_checksum_update(spool->digest, (const guchar *)*part, -1);
   return add_line(spool, label, text, error);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   guint64 n_bytes;
   guint64 n_bad_rows;
   GHashTable *remarks; /* the set of them */
+  GChecksum *digest;   /* of the rows alone, so that a repeat of the import is known for one */
   gint64 started_s;    /* private, as is the rest */
   FILE *file;
 } PsSpool;

@@ -101,9 +101,11 @@ GPtrArray *ps_inputs_list(char *const *arguments, GError **error) {
   return g_steal_pointer(&inputs);
 }
 
-GPtrArray *ps_inputs_labelled(const char *path, const char *name, guint64 size) {
+GPtrArray *ps_inputs_labelled(const char *path, const char *name, guint64 size,
+                              const char *digest) {
   PsInput *input = g_new(PsInput, 1);
-  *input = (PsInput){g_strdup(path), g_strdup(name), size, g_ptr_array_new(), .is_labelled = TRUE};
+  *input = (PsInput){g_strdup(path),    g_strdup(name),      size,
+                     g_ptr_array_new(), .is_labelled = TRUE, digest};
   GPtrArray *inputs = g_ptr_array_new_with_free_func(input_free);
   g_ptr_array_add(inputs, input);
   return inputs;

@@ -12,6 +12,7 @@ typedef struct {
    * label, a tab, and a JSON object or else the reason why the row is bad. A line with an empty
    * label is a remark. Options about how files are written do not apply. */
   gboolean is_labelled;
+  const char *digest; /* nullable, borrowed: identifies the content in place of its bytes */
 } PsInput;
 
 typedef struct {
@@ -35,7 +36,7 @@ PsPlaceName ps_place_name(PsPlace place);
 GPtrArray *ps_inputs_list(char *const *arguments, GError **error);
 
 /* Returns: (transfer full): the one labelled PsInput at @path, which messages call @name. */
-GPtrArray *ps_inputs_labelled(const char *path, const char *name, guint64 size);
+GPtrArray *ps_inputs_labelled(const char *path, const char *name, guint64 size, const char *digest);
 
 /* Returns: the bytes to read, or 0 if that is unknown. */
 guint64 ps_inputs_size(const GPtrArray *inputs);

@@ -61,8 +61,9 @@ static void digest_inputs(GChecksum *checksum, const GPtrArray *inputs, const GP
                           gboolean in_any_order) {
   g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func(g_free);
   for (guint i = 0; i < inputs->len; i++) {
-    const GPtrArray *columns = ((const PsInput *)inputs->pdata[i])->path_columns;
-    GString *content = g_string_new(digests->pdata[i]);
+    const PsInput *input = inputs->pdata[i];
+    const GPtrArray *columns = input->path_columns;
+    GString *content = g_string_new(input->digest != NULL ? input->digest : digests->pdata[i]);
     for (guint k = 0; k < columns->len; k++)
       g_string_append_printf(content, " %zu:%s", strlen(columns->pdata[k]),
                              (char *)columns->pdata[k]);

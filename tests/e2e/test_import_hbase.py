@@ -558,6 +558,7 @@ def test_the_options_of_load_apply(source, make, server):
         ["2025-01-01", 7],
         ["2025-01-02", Decimal("3.5")],
     ]
+    time.sleep(1)  # a later start must not make it another load
     assert server.cli.json(*args)["unchanged"]
 
     source.tables.put(args[2], [(struct.pack(">q", 4), b"d", b"p", 7, b"5.50")])
