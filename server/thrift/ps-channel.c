@@ -4,6 +4,7 @@
 #include "server/thrift/ps-link.h"
 #include "server/thrift/ps-thrift-client.h"
 #include "server/thrift/ps-thrift-limits.h"
+#include "thrift/runtime/ps-shape.h"
 
 enum { MAX_RETRIES = 3, FIRST_RETRY_DELAY_US = 200000, USUAL_REQUEST_BYTES = 1000 };
 
@@ -77,28 +78,37 @@ static gboolean deliver(const PsChannel *channel, PsLink **link, const GString *
                      : "check that it is running, and try again");
 }
 
+/* Thrift's own exception. The library's class for it leaks whenever it is freed. */
+typedef struct {
+  PsBlob message;
+  PsScalar type;
+} Refusal;
+
+static const PsShape refusal_shape =
+    PS_STRUCT(Refusal, PS_OPTIONAL(Refusal, message, PS_BLOB), PS_OPTIONAL(Refusal, type, PS_I32));
+
 static gboolean decode(const PsChannel *channel, const PsChannelCall *call, PsLink *link,
                        GError **error) {
   PsMessageHeader header;
   PsWireReader reader = ps_link_read_reply(link, &header);
   g_autoptr(GError) cause = NULL;
-  ps_autounref ThriftApplicationException *refusal = NULL;
-  if (header.type == T_EXCEPTION)
-    refusal = ps_codec_read_rest(link->codec, &reader, THRIFT_TYPE_APPLICATION_EXCEPTION, &cause);
-  else if (call->read_result(call->data, link->codec, &reader, &cause) &&
-           ps_read_end(&reader, &cause))
-    return TRUE;
-  if (refusal == NULL)
+  g_auto(PsPool) pool = {0};
+  const Refusal *refusal =
+      header.type == T_EXCEPTION ? ps_read_shape(&reader, &refusal_shape, &pool) : NULL;
+  if ((refusal == NULL && !call->read_result(call->data, link->codec, &reader, &cause)) ||
+      !ps_read_end(&reader, &cause))
     return ps_fail(error, PS_ERROR_UNSUPPORTED,
                    "cannot read the reply from %s (%s); check that this is promsel's Thrift port, "
                    "and use the same release as the server",
                    channel->address, cause->message);
-  if (refusal->type == THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD)
+  if (refusal == NULL) return TRUE;
+  if (refusal->type.value == THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD)
     return ps_link_fail_outdated(channel->address, call->method, error);
-  gboolean is_unreadable = refusal->type == THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR;
+  gboolean is_unreadable = refusal->type.value == THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR;
+  PsBlob reason = refusal->message.bytes != NULL ? refusal->message : ps_blob_of_text("");
   return ps_fail(error, is_unreadable ? PS_ERROR_INVALID_ARGUMENT : PS_ERROR_UNSUPPORTED,
-                 "the server at %s refused the call: %s", channel->address,
-                 ps_idl_text(refusal->message));
+                 "the server at %s refused the call: %.*s", channel->address,
+                 PS_BLOB_FORMAT(reason));
 }
 
 gboolean ps_channel_run(PsChannel *channel, const PsChannelCall *call, GError **error) {
