@@ -14,6 +14,8 @@ set(PROMSEL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 if(PROMSEL_SANITIZE)
   add_compile_options(-fsanitize=${PROMSEL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PROMSEL_SANITIZE})
+  # Unlike GCC's, clang's check objects to NULL + 0, which is where a loop over an empty array ends.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)
 endif()
 
 add_compile_options(-Wall -Wextra -Werror)
@@ -38,6 +40,7 @@ add_subdirectory(storage)
 add_subdirectory(compute)
 add_subdirectory(thrift)
 add_subdirectory(server)
+add_subdirectory(packaging)
 
 include(CTest)
 if(BUILD_TESTING)

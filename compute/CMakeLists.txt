@@ -1,4 +1,5 @@
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_program(PROTOC_C protoc-c REQUIRED)
 
@@ -22,4 +23,5 @@ else()
 endif()
 promsel_layer(compute ${sources} ${generated})
 target_include_directories(ps_compute SYSTEM PRIVATE ${generated_dir})
-target_link_libraries(ps_compute PUBLIC ps_storage PRIVATE PkgConfig::PCRE2 PkgConfig::PROTOBUF_C)
+target_link_libraries(ps_compute PUBLIC ps_storage
+  PRIVATE PkgConfig::PCRE2 PkgConfig::PROTOBUF_C PkgConfig::YAJL)

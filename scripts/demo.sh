@@ -21,6 +21,19 @@ step() {
   "$promsel" "${@:2}" --data "$data"
 }
 
+# Passes the server's messages on, and names the page once its port is known.
+announce_page() {
+  local line address
+  trap '' INT TERM # to pass on the last ones too
+  while IFS= read -r line; do
+    echo "$line" >&2
+    [[ $line =~ ^promsel:\ ready.*\ http=([^ ]+) ]] && address=${BASH_REMATCH[1]}
+    if [[ $line == 'promsel: hbase '* ]]; then
+      printf '\n# Open the filter page: http://%s/\n' "$address"
+    fi
+  done
+}
+
 mkdir -p "$build/demo"
 "$build/tests/bench/generate" sales --records 1000000 --days 30 >"$sales"
 
@@ -43,4 +56,4 @@ cat <<TEXT
 #   curl http://127.0.0.1:9180/v1/query --json '{"selector": "sales", "facets": ["region"]}'
 TEXT
 show "$promsel" serve --data "$data" "$@"
-exec "$promsel" serve --data "$data" "$@"
+exec "$promsel" serve --data "$data" "$@" 2> >(announce_page)

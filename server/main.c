@@ -7,9 +7,12 @@
 #include "storage/value/ps-suggest.h"
 
 static const PsCommand *const commands[] = {
-    &ps_command_load,     &ps_command_query,   &ps_command_records,  &ps_command_tables,
-    &ps_command_describe, &ps_command_history, &ps_command_rollback, &ps_command_drop,
-    &ps_command_import,   &ps_command_serve,
+    &ps_command_load,     &ps_command_write,   &ps_command_delete,  &ps_command_query,
+    &ps_command_records,  &ps_command_sql,     &ps_command_view,    &ps_command_tables,
+    &ps_command_describe, &ps_command_history, &ps_command_create,  &ps_command_alter,
+    &ps_command_rollback, &ps_command_drop,    &ps_command_compact, &ps_command_verify,
+    &ps_command_import,   &ps_command_backup,  &ps_command_restore, &ps_command_serve,
+    &ps_command_cluster,
 };
 
 static void print_help(void) {
@@ -47,6 +50,8 @@ static gboolean run(char **arguments, GError **error) {
     return TRUE;
   }
   if (g_strv_contains((const char *const[]){"help", "--help", "-h", NULL}, first)) {
+    if (g_strcmp0(arguments[1], "cluster") == 0 && arguments[2] != NULL)
+      return run((char *[]){arguments[1], arguments[2], "--help", NULL}, error);
     if (arguments[1] != NULL && *arguments[1] != '-')
       return run((char *[]){arguments[1], "--help", NULL}, error);
     print_help();

@@ -15,7 +15,10 @@ foreach(source ${unit_tests})
 endforeach()
 
 target_compile_definitions(test-format PRIVATE UNIT_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/unit")
+find_library(CSV_LIBRARY csv REQUIRED)
+target_link_libraries(test-load-csv PRIVATE ${CSV_LIBRARY})
 target_link_options(test-damage PRIVATE LINKER:--wrap=ps_database_get)
+target_compile_definitions(test-kafka PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # The AVX-512 kernels, for processors without it. It is built as a test of its own, so that an
 # intrinsic which SIMDe lacks (add it to emulated/avx512.c) never stops the product's build.
@@ -35,3 +38,5 @@ if(SIMDE_INCLUDE_DIR)
 endif()
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)
+add_subdirectory(threads)

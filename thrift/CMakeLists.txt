@@ -11,7 +11,7 @@ add_custom_command(
   OUTPUT ${types}.h ${types}_patched.c
   COMMAND ${THRIFT_COMPILER} --gen c_glib -out ${generated} promsel.thrift
   COMMAND Python3::Interpreter patch_generated.py ${types}.c ${types}_patched.c
-          finalize=55 register=55 binary=1 number=5
+          finalize=93 register=93 binary=5 number=6
   DEPENDS promsel.thrift patch_generated.py
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   VERBATIM)

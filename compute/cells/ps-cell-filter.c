@@ -41,13 +41,13 @@ PsBlob ps_cell_filter_keep(PsCellFilter *owner, PsBlob blob) {
 }
 
 gpointer ps_filter_new(PsCellFilter *owner, const PsFilterClass *class, gsize n_bytes) {
-  PsFilter *filter = ps_cell_filter_allocate(owner, n_bytes);
+  PsFilterNode *filter = ps_cell_filter_allocate(owner, n_bytes);
   filter->class = class;
   filter->traits = class->traits;
   return filter;
 }
 
-void ps_filter_adopt(PsCellFilter *owner, PsFilter *parent, PsFilter *const *children,
+void ps_filter_adopt(PsCellFilter *owner, PsFilterNode *parent, PsFilterNode *const *children,
                      guint n_children) {
   parent->children = ps_cell_filter_allocate(owner, n_children * sizeof *children);
   parent->n_children = n_children;
@@ -57,18 +57,29 @@ void ps_filter_adopt(PsCellFilter *owner, PsFilter *parent, PsFilter *const *chi
   }
 }
 
-void ps_filter_reverse(PsFilter *filter) {
+void ps_filter_reverse(PsFilterNode *filter) {
   filter->is_reversed = TRUE;
   if (filter->class->hides_direction) return;
   for (guint i = 0; i < filter->n_children; i++) ps_filter_reverse(filter->children[i]);
 }
 
-void ps_filter_forget_row(PsFilter *filter) {
+/* A node that has ended is asked fewer questions than one that is just ending, which shows unless
+ * the whole filter ends with it. */
+gboolean ps_filter_is_divisible(const PsFilterNode *filter) {
+  if (filter->traits & (PS_FILTER_COUNTS_ROWS | PS_FILTER_RECALLS_ROWS)) return FALSE;
+  if (!(filter->traits & PS_FILTER_ENDS_AT_KEY)) return TRUE;
+  for (guint i = 0; i < filter->n_children; i++)
+    if (!filter->class->ends_with_any_child || !ps_filter_is_divisible(filter->children[i]))
+      return FALSE;
+  return TRUE;
+}
+
+void ps_filter_forget_row(PsFilterNode *filter) {
   filter->tally = 0;
   for (guint i = 0; i < filter->n_children; i++) ps_filter_forget_row(filter->children[i]);
 }
 
-gboolean ps_filter_name_rows(const PsFilter *filter, GArray *keys) {
+gboolean ps_filter_name_rows(const PsFilterNode *filter, GArray *keys) {
   if (filter->class->name_rows != NULL) return filter->class->name_rows(filter, keys);
   gboolean keeps_to_named = FALSE;
   for (guint i = 0; i < filter->n_children; i++)
@@ -90,13 +101,6 @@ gboolean ps_filter_check_length(PsBlob source, GError **error) {
          ps_cell_fail(error, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
                       "the filter has %zu bytes, and can have %d; split it over several reads",
                       source.length, PS_MAX_FILTER_BYTES);
-}
-
-PsCellFilter *ps_cell_filter_and(PsCellFilter *a, PsCellFilter *b) {
-  if (a == NULL || b == NULL) return a != NULL ? a : b;
-  ps_cell_filter_hold(a, b, (GDestroyNotify)ps_cell_filter_free, b->n_bytes);
-  a->root = ps_filter_all_of(a, (PsFilter *[]){a->root, b->root}, 2);
-  return a;
 }
 
 PsCellFilter *ps_cell_filter_while_prefix(PsBlob prefix) {

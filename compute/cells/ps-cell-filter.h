@@ -11,8 +11,6 @@ typedef struct PsCellFilter PsCellFilter;
 PsCellFilter *ps_cell_filter_parse(PsBlob text, GError **error);
 PsCellFilter *ps_cell_filter_decode(PsBlob protobuf, GError **error);
 
-/* Takes over both, either of which may be NULL. Returns: (transfer full): "@a AND @b". */
-PsCellFilter *ps_cell_filter_and(PsCellFilter *a, PsCellFilter *b);
 /* Returns: (transfer full): "WHILE PrefixFilter(@prefix)". */
 PsCellFilter *ps_cell_filter_while_prefix(PsBlob prefix);
 

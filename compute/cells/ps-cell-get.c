@@ -22,6 +22,7 @@ gboolean ps_cell_get(PsCellSource *source, const PsCellTable *table, PsBlob row,
       .families = plan.families,
       .n_families = plan.n_families,
       .names_no_columns = query->n_columns == 0,
+      .request = &(PsCellRequest){query, filter, .is_get = TRUE, .n_rows_expected = 1},
   };
   PsCellCursor *cursor = source->open(source, table, &range, error);
   if (cursor == NULL) return FALSE;

@@ -30,6 +30,14 @@ typedef struct {
 #define PS_CELL_QUERY_INIT \
   { .time = {0, PS_LATEST}, .max_versions = 1, .family_limit = -1 }
 
+/* What a range is read for. It borrows all it holds. */
+typedef struct PsCellRequest {
+  const PsCellQuery *query;
+  const PsCellFilter *filter; /* nullable */
+  gboolean is_get;
+  guint n_rows_expected; /* a guess at how many will be taken */
+} PsCellRequest;
+
 /* Fills @found, which has no cells on a miss. @filter is nullable, and is used up. */
 gboolean ps_cell_get(PsCellSource *source, const PsCellTable *table, PsBlob row,
                      const PsCellQuery *query, PsCellFilter *filter, PsRow *found, GError **error);
@@ -67,6 +75,9 @@ typedef struct {
 
 /* Returns: whether there is room for another. */
 typedef gboolean (*PsScanSink)(const PsScanResult *result, gpointer data);
+
+/* A hint: the next calls will each take about @n_results. */
+void ps_cell_scan_expect(PsCellScan *scan, guint n_results);
 
 /* Gives @sink the next results, until it is full or the scan ends. @table is the one of that name
  * today, which may have been altered since the last call; if it has been truncated or replaced,

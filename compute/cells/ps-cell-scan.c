@@ -14,6 +14,7 @@ struct PsCellScan {
 
   GBytes *last_row; /* that was read, once one has been */
   gint64 n_rows_left;
+  guint n_results_expected;
   gboolean is_read_out;
   GError *failure;
 
@@ -86,6 +87,10 @@ const PsCellFilter *ps_scan_filter_of(const PsCellRange *range) {
   return ((const PsCellScan *)range->memo)->filter;
 }
 
+void ps_cell_scan_expect(PsCellScan *scan, guint n_results) {
+  scan->n_results_expected = n_results;
+}
+
 void ps_cell_scan_abandon(PsCellScan *scan, GError *failure) {
   if (scan->memo.free != NULL && scan->memo.data != NULL) scan->memo.free(scan->memo.data);
   scan->memo = (PsCellMemo){0};
@@ -130,22 +135,6 @@ static void hand_over_row(PsCellScan *scan, Delivery *delivery) {
   }
 }
 
-/* Returns: the next row that the filter may want, or absent. */
-static PsBlob next_useful_row(const PsRowReader *reader) {
-  PsCellCursor *cursor = reader->cursor;
-  PsFilter *filter = reader->filter;
-  if (filter != NULL && ps_filter_has_ended(filter)) return (PsBlob){0};
-  PsBlob key = cursor->next_row(cursor);
-  if (filter == NULL || (filter->traits & PS_FILTER_RECALLS_ROWS)) return key;
-  for (; key.bytes != NULL; key = cursor->next_row(cursor)) {
-    PsBlob useful = ps_filter_first_useful_row(filter, key);
-    if (useful.bytes == NULL) return useful;
-    if (useful.bytes == key.bytes || ps_blob_equal(useful, key)) break;
-    cursor->skip_to_row(cursor, useful);
-  }
-  return key;
-}
-
 static PsCellRange range_ahead(PsCellScan *scan, const PsReadPlan *plan) {
   const PsScanBounds *bounds = &scan->bounds;
   return (PsCellRange){
@@ -164,6 +153,9 @@ static PsCellRange range_ahead(PsCellScan *scan, const PsReadPlan *plan) {
 static gboolean read_rows(PsCellScan *scan, PsCellSource *source, const PsCellTable *table,
                           const PsReadPlan *plan, Delivery *delivery, GError **error) {
   PsCellRange range = range_ahead(scan, plan);
+  range.request =
+      &(PsCellRequest){&scan->query, scan->filter,
+                       .n_rows_expected = (guint)MIN(scan->n_results_expected, scan->n_rows_left)};
   PsRowReader reader = {.cursor = source->open(source, table, &range, error),
                         .range = &range,
                         .query = &scan->query,
@@ -171,7 +163,7 @@ static gboolean read_rows(PsCellScan *scan, PsCellSource *source, const PsCellTa
   if (reader.cursor == NULL) return FALSE;
   delivery->has_moved = TRUE;
   while (!delivery->is_full && !scan->is_read_out) {
-    PsBlob key = next_useful_row(&reader);
+    PsBlob key = ps_row_reader_next(&reader);
     if (key.bytes == NULL || !ps_row_reader_read(&reader, key, &scan->row)) {
       scan->is_read_out = TRUE;
       scan->row.n_cells = 0;

@@ -5,7 +5,7 @@ enum { MAX_ROW_BYTES = 1 << 30 };
 /* How far the reading of one family of a row has come. */
 typedef struct {
   const PsFamilyChoice *choice;
-  PsFilter *filter; /* NULL if there is none, or if its cells are judged after the others */
+  PsFilterNode *filter; /* NULL if there is none, or if its cells are judged after the others */
   gint32 max_offered, max_included; /* versions of a column, to the filter and by it */
   gint64 n_included;                /* cells */
   guint next_named;                 /* the first of the choice's qualifiers that is still ahead */
@@ -19,7 +19,7 @@ typedef struct {
   } column;
 } Walk;
 
-static gboolean recalls_cells(const PsFilter *filter) {
+static gboolean recalls_cells(const PsFilterNode *filter) {
   return filter != NULL && (filter->traits & PS_FILTER_RECALLS_CELLS);
 }
 
@@ -171,7 +171,7 @@ static void gather(PsRowReader *reader, PsRow *row) {
   }
 }
 
-static gboolean has_judged_cell(const PsFilter *filter, const PsRow *row) {
+static gboolean has_judged_cell(const PsFilterNode *filter, const PsRow *row) {
   for (guint i = 0; i < row->n_cells; i++)
     if (ps_filter_depends_on(filter, row->cells[i].family)) return TRUE;
   return FALSE;
@@ -200,7 +200,7 @@ static void judge_other_families(PsRowReader *reader, PsRow *row) {
 
 /* Returns: whether @row is part of the answer. */
 static gboolean read_filtered(PsRowReader *reader, PsRow *row) {
-  PsFilter *filter = reader->filter;
+  PsFilterNode *filter = reader->filter;
   reader->input.row = row->key;
   reader->input.may_jump = !recalls_cells(filter);
   if (ps_filter_rejects_key(filter, &reader->input)) {
@@ -217,9 +217,26 @@ static gboolean read_filtered(PsRowReader *reader, PsRow *row) {
   return TRUE;
 }
 
+PsBlob ps_row_reader_next(const PsRowReader *reader) {
+  PsCellCursor *cursor = reader->cursor;
+  PsFilterNode *filter = cursor->take_answer == NULL ? reader->filter : NULL;
+  if (filter != NULL && ps_filter_has_ended(filter)) return (PsBlob){0};
+  PsBlob key = cursor->next_row(cursor);
+  if (filter == NULL || (filter->traits & PS_FILTER_RECALLS_ROWS)) return key;
+  for (; key.bytes != NULL; key = cursor->next_row(cursor)) {
+    PsBlob useful = ps_filter_first_useful_row(filter, key);
+    if (useful.bytes == NULL) return useful;
+    if (useful.bytes == key.bytes || ps_blob_equal(useful, key)) break;
+    cursor->skip_to_row(cursor, useful);
+  }
+  return key;
+}
+
 gboolean ps_row_reader_read(PsRowReader *reader, PsBlob key, PsRow *row) {
   ps_row_start(row, key);
-  if (reader->filter == NULL) {
+  if (reader->cursor->take_answer != NULL) {
+    reader->cursor->take_answer(reader->cursor, row);
+  } else if (reader->filter == NULL) {
     gather(reader, row);
   } else {
     if (!read_filtered(reader, row)) row->n_cells = 0;

@@ -10,11 +10,14 @@ typedef struct {
   PsCellCursor *cursor;
   const PsCellRange *range;
   const PsCellQuery *query;
-  PsFilter *filter; /* nullable */
+  PsFilterNode *filter; /* nullable */
 
   /* private */
   PsFilterInput input;
 } PsRowReader;
+
+/* Moves a scan's cursor to the next row that the filter may want. Returns: its key, or absent. */
+PsBlob ps_row_reader_next(const PsRowReader *reader);
 
 /* Fills @row from the row @key, which the cursor has just moved to. @row is left without cells if
  * it is no part of the answer. Returns: FALSE if it failed, and then ps_row_reader_close() says

@@ -124,7 +124,10 @@ const PsKernels ps_kernels_avx512 = {
     .select = select_codes,
     .gather = plain_gather,
     .moments = add_moments,
+    .count_cuts = plain_count_cuts,
+    .find_range = plain_find_range,
     .append_digit = plain_append_digit,
+    .append_field = plain_append_field,
     .append_codes = plain_append_codes,
     .tally = plain_tally,
 };

@@ -135,9 +135,62 @@ static inline void plain_moments(const guint64 *mask, gsize n_words, const void 
   FOR_WIDTH(width, plain_moments_of, mask, n_words, codes, moments);
 }
 
+static inline guint32 cuts_reached(guint32 code, const guint32 *cuts, guint32 n_cuts) {
+  const guint32 *at = cuts;
+  for (; n_cuts > 1; n_cuts -= n_cuts / 2) at += at[n_cuts / 2] <= code ? n_cuts / 2 : 0;
+  return (guint32)(at - cuts) + (n_cuts > 0 && *at <= code);
+}
+
+/* Only the cuts among the codes at hand matter, and a vector passes a few quicker than a search. */
+static inline void plain_count_cuts(guint32 *restrict codes, gsize n, const guint32 *restrict cuts,
+                                    guint32 n_cuts) {
+  enum { STEP = 32, FEW_CUTS = 32 };
+  guint32 least = G_MAXUINT32, greatest = 0;
+  for (gsize i = 0; i < n; i++) {
+    least = MIN(least, codes[i]);
+    greatest = MAX(greatest, codes[i]);
+  }
+  guint32 from = cuts_reached(least, cuts, n_cuts), to = cuts_reached(greatest, cuts, n_cuts);
+  gsize i = 0;
+  for (; to - from <= FEW_CUTS && i + STEP <= n; i += STEP) {
+    guint32 counts[STEP];
+    for (gsize k = 0; k < STEP; k++) counts[k] = from;
+    for (guint32 cut = from; cut < to; cut++)
+#pragma GCC unroll 4
+      for (gsize k = 0; k < STEP; k++) counts[k] += codes[i + k] >= cuts[cut];
+    for (gsize k = 0; k < STEP; k++) codes[i + k] = counts[k];
+  }
+  for (; i < n; i++) codes[i] = from + cuts_reached(codes[i], cuts + from, to - from);
+}
+
+static inline guint32 plain_find_range(const guint32 *restrict codes, guint32 n, guint32 low,
+                                       guint32 high, guint32 *restrict out) {
+  enum { STEP = 64 };
+  guint32 n_found = 0;
+  for (guint32 from = 0; from < n; from += STEP) {
+    guint32 nearest = from + STEP <= n ? G_MAXUINT32 : 0;
+    if (nearest > 0)
+      for (gsize k = 0; k < STEP; k++) nearest = MIN(nearest, codes[from + k] - low);
+    for (guint32 i = from; nearest <= high - low && i < MIN(from + STEP, n); i++) {
+      out[n_found] = i;
+      n_found += codes[i] - low <= high - low;
+    }
+  }
+  return n_found;
+}
+
 static inline void plain_append_digit(guint32 *restrict joint, const guint32 *restrict digits,
                                       guint32 radix, gsize n) {
   for (gsize i = 0; i < n; i++) joint[i] = joint[i] * radix + digits[i];
+}
+
+static inline void plain_append_field(guint32 *restrict joint, const guint32 *restrict words,
+                                      guint shift, guint n_bits, guint32 radix, gsize n) {
+  guint32 mask = (1u << n_bits) - 1;
+  if (radix == 0)
+    for (gsize i = 0; i < n; i++) joint[i] = words[i] >> shift & mask;
+  else
+    for (gsize i = 0; i < n; i++) joint[i] = joint[i] * radix + (words[i] >> shift & mask);
 }
 
 SPECIALISED void plain_append_codes_of(guint16 *restrict joint, gsize n_words,
@@ -158,15 +211,21 @@ static inline void plain_append_codes(guint16 *joint, gsize n_words, const void 
     plain_append_codes_of(joint, n_words, codes, radix, 2);
 }
 
-static inline void plain_tally(guint64 *restrict cells, const guint32 *at, const guint32 *codes,
-                               guint64 unit, gsize n) {
-  if (codes == NULL) {
-#pragma GCC unroll 4
-    for (gsize i = 0; i < n; i++) cells[at[i]] += unit;
-    return;
-  }
-#pragma GCC unroll 4
-  for (gsize i = 0; i < n; i++) cells[at[i]] += unit + codes[i];
+SPECIALISED void plain_tally_of(guint64 *cells, gsize stride, const guint32 *at,
+                                const guint32 *codes, guint64 unit, gsize n, gboolean has_codes) {
+  gsize i = 0;
+  for (; i + PS_TALLY_COPIES <= n; i += PS_TALLY_COPIES)
+    for (gsize k = 0; k < PS_TALLY_COPIES; k++)
+      (cells + k * stride)[at[i + k]] += unit + (has_codes ? codes[i + k] : 0);
+  for (; i < n; i++) cells[at[i]] += unit + (has_codes ? codes[i] : 0);
+}
+
+static inline void plain_tally(guint64 *restrict cells, gsize stride, const guint32 *at,
+                               const guint32 *codes, guint64 unit, gsize n) {
+  if (codes != NULL)
+    plain_tally_of(cells, stride, at, codes, unit, n, TRUE);
+  else
+    plain_tally_of(cells, stride, at, codes, unit, n, FALSE);
 }
 
 /* Vectors add 64-bit terms twice: whole, letting the total wrap, and their upper halves alone.

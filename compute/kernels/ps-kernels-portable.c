@@ -12,7 +12,10 @@ const PsKernels ps_kernels_portable = {
     .select = plain_select,
     .gather = plain_gather,
     .moments = plain_moments,
+    .count_cuts = plain_count_cuts,
+    .find_range = plain_find_range,
     .append_digit = plain_append_digit,
+    .append_field = plain_append_field,
     .append_codes = plain_append_codes,
     .tally = plain_tally,
 };

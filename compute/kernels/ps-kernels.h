@@ -7,7 +7,7 @@
 #include "storage/value/ps-error.h"
 #include "storage/value/ps-moments.h"
 
-enum { PS_KERNEL_SLACK = 64 };
+enum { PS_KERNEL_SLACK = 64, PS_TALLY_COPIES = 4 };
 
 typedef struct {
   const char *name;
@@ -37,14 +37,25 @@ typedef struct {
   void (*moments)(const guint64 *mask, gsize n_words, const void *codes, guint width,
                   PsCodeMoments *moments);
 
+  /* Replaces each of @codes by how many of the rising @cuts it has reached. */
+  void (*count_cuts)(guint32 *codes, gsize n, const guint32 *cuts, guint32 n_cuts);
+  /* Writes each i at which @codes[i] is in [@low, @high], for few. Returns how many there are. */
+  guint32 (*find_range)(const guint32 *codes, guint32 n, guint32 low, guint32 high, guint32 *out);
+
   /* joint[i] = joint[i] * radix + digits[i] */
   void (*append_digit)(guint32 *joint, const guint32 *digits, guint32 radix, gsize n);
+  /* The same with @n_bits of each of @words, from @shift up, as the digits. A @radix of 0 starts
+   * @joint afresh. */
+  void (*append_field)(guint32 *joint, const guint32 *words, guint shift, guint n_bits,
+                       guint32 radix, gsize n);
   /* The same for every bit of @n_words, with codes of at most 2 bytes as the digits. A @radix of 0
    * starts @joint afresh. */
   void (*append_codes)(guint16 *joint, gsize n_words, const void *codes, guint width,
                        guint16 radix);
-  /* cells[at[i]] += unit + codes[i]; @codes may be NULL, for zeros. */
-  void (*tally)(guint64 *cells, const guint32 *at, const guint32 *codes, guint64 unit, gsize n);
+  /* cells[at[i]] += unit + codes[i]; @codes may be NULL, for zeros. The additions are shared
+   * out among PS_TALLY_COPIES tables, @stride apart, so that each need not wait for the last. */
+  void (*tally)(guint64 *cells, gsize stride, const guint32 *at, const guint32 *codes, guint64 unit,
+                gsize n);
 } PsKernels;
 
 /* @name is "avx512", "avx2" or "portable", or NULL for the best that this processor runs.

@@ -95,13 +95,12 @@ static const char *take_operator(Parser *parser) {
   return NULL;
 }
 
-static gboolean take_conditions(Parser *parser, PsRequest *request) {
+static gboolean take_conditions(Parser *parser, GPtrArray *conditions) {
   while (!take(parser, "}")) {
     gboolean is_bare;
     g_autofree char *column = take_word(parser, "a column name or }", &is_bare);
     const char *op = column != NULL ? take_operator(parser) : NULL;
-    if (op == NULL || !take_values(parser, ps_request_add_condition(request, column, op)))
-      return FALSE;
+    if (op == NULL || !take_values(parser, ps_conditions_add(conditions, column, op))) return FALSE;
     if (!take(parser, ","))
       return take(parser, "}") ||
              expected(parser, "a comma or } (text with spaces or signs goes in double quotes)");
@@ -114,7 +113,7 @@ static gboolean take_selector(Parser *parser, PsRequest *request) {
   request->table = take_word(parser, "a table name, as in sales{region=\"north\"}", &is_bare);
   if (request->table == NULL) return FALSE;
   gboolean has_braces = take(parser, "{");
-  if (has_braces && !take_conditions(parser, request)) return FALSE;
+  if (has_braces && !take_conditions(parser, request->conditions)) return FALSE;
   skip_space(parser);
   return *parser->at == '\0' ||
          expected(
@@ -132,6 +131,16 @@ PsRequest *ps_selector_parse(const char *selector, GError **error) {
   g_autoptr(PsRequest) request = ps_request_new();
   Parser parser = {selector, selector, error};
   return take_selector(&parser, request) ? g_steal_pointer(&request) : NULL;
+}
+
+gboolean ps_selector_parse_conditions(const char *text, GPtrArray *conditions, GError **error) {
+  g_autofree char *closed = g_strconcat(text, "}", NULL);
+  Parser parser = {closed, closed, error};
+  gboolean has_braces = take(&parser, "{");
+  if (has_braces) closed[strlen(text)] = '\0';
+  if (!take_conditions(&parser, conditions)) return FALSE;
+  skip_space(&parser);
+  return *parser.at == '\0' || expected(&parser, "nothing after }");
 }
 
 /* A column or a function of one, which is kept as it was written for the planner to read. */
@@ -164,7 +173,8 @@ static gboolean take_groups(Parser *parser, PsRequest *request) {
 PsRequest *ps_selector_parse_row_key(const char *key, gsize *n_bytes, GError **error) {
   g_autoptr(PsRequest) request = ps_request_new();
   Parser parser = {key, key, error};
-  if (!(take(&parser, "{") || expected(&parser, "{")) || !take_conditions(&parser, request))
+  if (!(take(&parser, "{") || expected(&parser, "{")) ||
+      !take_conditions(&parser, request->conditions))
     return NULL;
   skip_space(&parser);
   if (*parser.at != '\0' && !take_groups(&parser, request)) return NULL;

@@ -38,9 +38,19 @@ static void append_range(const PsPlan *plan, const PsFilter *filter, GString *ou
   }
 }
 
+static void append_source(PsPlace place, GString *out) {
+  g_autoptr(PsPool) pool = ps_pool_new();
+  g_string_append(out, ps_place_text(place, pool));
+}
+
 static void append_filter(const PsPlan *plan, const PsFilter *filter, GString *out) {
+  if (filter->kind == PS_FILTER_EXPRESSION) {
+    append_source(filter->expr->place, out);
+    g_string_append(out, ", computed for each record");
+    return;
+  }
   if (filter->children != NULL) {
-    g_string_append_c(out, '(');
+    g_string_append(out, filter->children->len > 0 ? "(" : "(nothing");
     for (guint i = 0; i < filter->children->len; i++) {
       if (i > 0) g_string_append(out, filter->kind == PS_FILTER_ALL_OF ? " and " : " or ");
       append_filter(plan, filter->children->pdata[i], out);
@@ -59,6 +69,8 @@ static void append_filter(const PsPlan *plan, const PsFilter *filter, GString *o
 static void append_order(const PsPlan *plan, const PsGrouping *grouping, GString *out) {
   for (guint i = 0; i < grouping->order->len; i++) {
     const PsOrder *order = &g_array_index(grouping->order, PsOrder, i);
+    if (i > 0 && !order->is_metric && !order[-1].is_metric && order[-1].index == order->index)
+      continue;
     g_string_append_printf(
         out, "%s%s%s", i == 0 ? "; order " : ", ", order->is_descending ? "-" : "",
         order->is_metric ? g_array_index(plan->metrics, PsMetric, order->index).name
@@ -73,26 +85,44 @@ static void append_order(const PsPlan *plan, const PsGrouping *grouping, GString
 
 static void append_pass(const PsPlan *plan, const PsPass *pass, GString *out) {
   for (guint i = 0; i < pass->groupings->len; i++) {
-    const PsGrouping *grouping = ps_plan_grouping(plan, g_array_index(pass->groupings, guint, i));
+    guint index = g_array_index(pass->groupings, guint, i);
+    const PsGrouping *grouping = ps_plan_grouping(plan, index);
     if (grouping->keys->len == 0) continue;
-    g_string_append(out, grouping->drops_missing ? "facet: " : "group: ");
+    g_string_append(out, grouping->is_facet ? "facet: " : "group: ");
     for (guint k = 0; k < grouping->keys->len; k++)
       g_string_append_printf(out, "%s%s", k > 0 ? ", " : "", ps_grouping_key(grouping, k)->name);
     if (pass->unfiltered != NULL) g_string_append(out, ", without its own filter");
+    if (grouping->is_itemized) g_string_append(out, ", item by item");
+    if (plan->passes->len > 1 && pass->bit != 0)
+      g_string_append_printf(out, ", in pass %d", __builtin_ctzll(pass->bit) + 1);
     append_order(plan, grouping, out);
   }
 }
 
+static void append_waivers(guint64 waivers, GString *out) {
+  for (guint64 left = waivers; left != 0; left &= left - 1)
+    g_string_append_printf(out, "%s%d", left == waivers ? "; not in pass " : ", ",
+                           __builtin_ctzll(left) + 1);
+}
+
 void ps_plan_explain(const PsPlan *plan, GString *out) {
   for (guint i = 0; i < plan->conjuncts->len; i++) {
-    append_filter(plan, g_array_index(plan->conjuncts, PsConjunct, i).filter,
-                  g_string_append(out, "filter: "));
+    const PsConjunct *conjunct = &g_array_index(plan->conjuncts, PsConjunct, i);
+    append_filter(plan, conjunct->filter,
+                  g_string_append(out, conjunct->is_scope ? "scope: " : "filter: "));
+    append_waivers(conjunct->waivers, out);
+    g_string_append_c(out, '\n');
+  }
+  for (guint i = 0; plan->prunings != NULL && i < plan->prunings->len; i++) {
+    const PsPruning *pruning = &g_array_index(plan->prunings, PsPruning, i);
+    g_string_append_printf(out, "items of %s: only those with ", pruning->group->name);
+    append_source(pruning->condition->place, out);
     g_string_append_c(out, '\n');
   }
   for (guint i = 0; i < plan->n_shown_metrics; i++)
     g_string_append_printf(out, "%s%s", i == 0 ? "metrics: " : ", ",
                            g_array_index(plan->metrics, PsMetric, i).name);
-  g_string_append_c(out, '\n');
+  if (plan->n_shown_metrics > 0) g_string_append_c(out, '\n');
   for (guint i = 0; i < plan->passes->len; i++)
     append_pass(plan, &g_array_index(plan->passes, PsPass, i), out);
   if (plan->records == NULL) return;

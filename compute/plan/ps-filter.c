@@ -1,10 +1,10 @@
 #include "compute/plan/ps-filter.h"
 
-#include "compute/plan/ps-literal.h"
+#include "storage/value/ps-words.h"
 
 enum { TEXT_CHUNK_BYTES = 256 };
 
-static PsFilter *filter_new(PsFilterKind kind, const PsColumn *column) {
+PsFilter *ps_filter_new_blank(PsFilterKind kind, const PsColumn *column) {
   PsFilter *filter = g_new0(PsFilter, 1);
   filter->kind = kind;
   filter->column = column;
@@ -13,7 +13,7 @@ static PsFilter *filter_new(PsFilterKind kind, const PsColumn *column) {
 }
 
 PsFilter *ps_filter_new_junction(PsFilterKind kind) {
-  PsFilter *filter = filter_new(kind, NULL);
+  PsFilter *filter = ps_filter_new_blank(kind, NULL);
   filter->children = g_ptr_array_new_with_free_func((GDestroyNotify)ps_filter_free);
   return filter;
 }
@@ -40,13 +40,21 @@ static PsDatum keep_text(PsFilter *filter, const char *text) {
   return (PsDatum){.text = g_string_chunk_insert(filter->texts, text)};
 }
 
-static PsFilter *ordinal_range_new(const PsColumn *column, PsInt128 first, PsInt128 last) {
+PsFilter *ps_filter_new_ordinal_range(const PsColumn *column, PsInt128 first, PsInt128 last) {
   if (first > last || first > G_MAXINT64 || last < G_MININT64)
-    return filter_new(PS_FILTER_VALUES, column);
-  PsFilter *filter = filter_new(PS_FILTER_RANGE, column);
+    return ps_filter_new_blank(PS_FILTER_VALUES, column);
+  PsFilter *filter = ps_filter_new_blank(PS_FILTER_RANGE, column);
   filter->low = (PsBound){first > G_MININT64, TRUE, {(gint64)MAX(first, G_MININT64)}};
   filter->high = (PsBound){last < G_MAXINT64, TRUE, {(gint64)MIN(last, G_MAXINT64)}};
   return filter;
+}
+
+PsFilter *ps_filter_new_ordinal_bound(const PsColumn *column, PsLiteral literal, gboolean is_below,
+                                      gboolean or_equal) {
+  return is_below ? ps_filter_new_ordinal_range(column, G_MININT64,
+                                                or_equal ? literal.last : literal.first - 1)
+                  : ps_filter_new_ordinal_range(column, or_equal ? literal.first : literal.last + 1,
+                                                G_MAXINT64);
 }
 
 static gboolean check_comparison(const PsCondition *condition, const PsColumn *column,
@@ -70,22 +78,20 @@ static PsFilter *comparison_new(const PsCondition *condition, const PsColumn *co
   gboolean is_below = condition->op[0] == '<', or_equal = condition->op[1] == '=';
   g_autofree char *text = ps_text_normalize(condition->values->pdata[0]);
   if (column->type.kind == PS_TEXT) {
-    PsFilter *filter = filter_new(PS_FILTER_RANGE, column);
+    PsFilter *filter = ps_filter_new_blank(PS_FILTER_RANGE, column);
     *(is_below ? &filter->high : &filter->low) = (PsBound){TRUE, or_equal, keep_text(filter, text)};
     return filter;
   }
   PsLiteral literal;
   if (!ps_literal_parse(text, column, zone, &literal, error)) return NULL;
-  return is_below
-             ? ordinal_range_new(column, G_MININT64, or_equal ? literal.last : literal.first - 1)
-             : ordinal_range_new(column, or_equal ? literal.first : literal.last + 1, G_MAXINT64);
+  return ps_filter_new_ordinal_bound(column, literal, is_below, or_equal);
 }
 
 static int compare_data(gconstpointer a, gconstpointer b, gpointer type) {
   return ps_datum_compare(*(const PsType *)type, *(const PsDatum *)a, *(const PsDatum *)b);
 }
 
-static void sort_values(GArray *values, PsType type) {
+void ps_data_sort_distinct(GArray *values, PsType type) {
   g_array_sort_with_data(values, compare_data, &type);
   PsDatum *data = (PsDatum *)values->data;
   guint n_kept = 0;
@@ -110,7 +116,8 @@ static gboolean add_equality(PsFilter *listed, GPtrArray *alternatives, const ch
     datum.ordinal = (gint64)literal.first;
   } else {
     if (literal.first < literal.last)
-      g_ptr_array_add(alternatives, ordinal_range_new(column, literal.first, literal.last));
+      g_ptr_array_add(alternatives,
+                      ps_filter_new_ordinal_range(column, literal.first, literal.last));
     return TRUE;
   }
   g_array_append_val(listed->values, datum);
@@ -123,7 +130,7 @@ static gboolean add_pattern(const PsColumn *column, GPtrArray *alternatives, con
     return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                    "column \"%s\" is %s, and patterns match only text; use =, < or > instead",
                    column->name, ps_type_name(column->type));
-  PsFilter *filter = filter_new(PS_FILTER_PATTERN, column);
+  PsFilter *filter = ps_filter_new_blank(PS_FILTER_PATTERN, column);
   g_ptr_array_add(alternatives, filter);
   filter->pattern = ps_pattern_new(source, error);
   return filter->pattern != NULL;
@@ -132,7 +139,7 @@ static gboolean add_pattern(const PsColumn *column, GPtrArray *alternatives, con
 static PsFilter *any_value_new(const PsCondition *condition, const PsColumn *column,
                                GTimeZone *zone, GError **error) {
   g_autoptr(PsFilter) any = ps_filter_new_junction(PS_FILTER_ANY_OF);
-  g_autoptr(PsFilter) listed = filter_new(PS_FILTER_VALUES, column);
+  g_autoptr(PsFilter) listed = ps_filter_new_blank(PS_FILTER_VALUES, column);
   gboolean has_null = FALSE;
   for (guint i = 0; i < condition->values->len; i++) {
     const char *value = condition->values->pdata[i];
@@ -148,8 +155,8 @@ static PsFilter *any_value_new(const PsCondition *condition, const PsColumn *col
       return NULL;
     }
   }
-  if (has_null) g_ptr_array_add(any->children, filter_new(PS_FILTER_MISSING, column));
-  sort_values(listed->values, column->type);
+  if (has_null) g_ptr_array_add(any->children, ps_filter_new_blank(PS_FILTER_MISSING, column));
+  ps_data_sort_distinct(listed->values, column->type);
   if (listed->values->len > 0 || any->children->len == 0)
     g_ptr_array_add(any->children, g_steal_pointer(&listed));
   return any->children->len == 1 ? g_ptr_array_steal_index(any->children, 0)
@@ -161,7 +168,7 @@ static gboolean check_condition(const PsCondition *condition, GError **error) {
   if (condition->op == NULL || !g_strv_contains(operators, condition->op))
     return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                    "unknown operator \"%.20s\"; use =, !=, <, <=, >, >=, =~ or !~",
-                   condition->op != NULL ? condition->op : "");
+                   ps_or_empty(condition->op));
   if (condition->values->len > PS_MAX_LIST_VALUES)
     return ps_fail(error, PS_ERROR_LIMIT, "a list can have %d values; split the query",
                    PS_MAX_LIST_VALUES);

@@ -5,7 +5,8 @@
  * passes or, negated, whether none does.
  * Threads: immutable once built. A filter owns its children and borrows its column. */
 #pragma once
-#include "compute/plan/ps-pattern.h"
+#include "compute/expression/ps-expr.h"
+#include "compute/plan/ps-literal.h"
 #include "compute/request/ps-request.h"
 #include "storage/schema/ps-schema.h"
 
@@ -18,6 +19,7 @@ typedef enum {
   PS_FILTER_VALUES,
   PS_FILTER_RANGE,
   PS_FILTER_PATTERN,
+  PS_FILTER_EXPRESSION, /* whatever no test of one column can say; never negated */
 } PsFilterKind;
 
 typedef struct {
@@ -28,11 +30,12 @@ typedef struct {
 typedef struct {
   PsFilterKind kind;
   gboolean is_negated;
-  const PsColumn *column; /* NULL for ALL_OF and ANY_OF */
+  const PsColumn *column; /* NULL for ALL_OF, ANY_OF and EXPRESSION */
   GPtrArray *children;    /* ALL_OF and ANY_OF */
   GArray *values;         /* VALUES: PsDatum, ascending and distinct */
   PsBound low, high;      /* RANGE */
   PsPattern *pattern;
+  const PsExpr *expr;
   GStringChunk *texts;
 } PsFilter;
 
@@ -40,10 +43,20 @@ typedef struct {
 PsFilter *ps_filter_new_junction(PsFilterKind kind);
 PsFilter *ps_filter_new_condition(const PsCondition *condition, const PsColumn *column,
                                   GTimeZone *zone, GError **error);
+/* Its values, bounds, pattern or expression are the caller's to set; the texts are borrowed. */
+PsFilter *ps_filter_new_blank(PsFilterKind kind, const PsColumn *column);
+/* Of a column that is not text. Both ends are included. */
+PsFilter *ps_filter_new_ordinal_range(const PsColumn *column, PsInt128 first, PsInt128 last);
+/* The same, for what is below or above @literal. */
+PsFilter *ps_filter_new_ordinal_bound(const PsColumn *column, PsLiteral literal, gboolean is_below,
+                                      gboolean or_equal);
 void ps_filter_free(PsFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsFilter, ps_filter_free)
 
 void ps_filter_negate(PsFilter *filter);
+
+/* Sorts an array of PsDatum, and drops repeats. */
+void ps_data_sort_distinct(GArray *values, PsType type);
 
 /* Narrows @filter to what @other also selects, if both are ranges of one single-valued column that
  * is not text. Returns whether it did. */

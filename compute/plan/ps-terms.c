@@ -11,15 +11,16 @@ const PsColumn *ps_column_parse(const char *text, const PsSchema *schema, GError
   return ps_schema_find(schema, name, error);
 }
 
-static const char *const unit_names[] = {[PS_UNIT_HOUR] = "hour",
-                                         [PS_UNIT_DAY] = "day",
-                                         [PS_UNIT_WEEK] = "week",
-                                         [PS_UNIT_MONTH] = "month"};
-
 PsKey ps_key_of_column(const PsColumn *column, PsTimeUnit unit) {
-  if (unit == PS_UNIT_NONE) return (PsKey){g_strdup(column->name), column, unit, column->type, 0};
+  if (unit == PS_UNIT_NONE)
+    return (PsKey){g_strdup(column->name), column, unit, column->type, 0, NULL};
   PsType type = {unit == PS_UNIT_HOUR ? PS_TIMESTAMP : PS_DATE, 0};
-  return (PsKey){g_strdup_printf("%s(%s)", unit_names[unit], column->name), column, unit, type, 0};
+  return (PsKey){g_strdup_printf("%s(%s)", ps_time_unit_name(unit), column->name),
+                 column,
+                 unit,
+                 type,
+                 0,
+                 NULL};
 }
 
 static gboolean parse_time_key(const char *text, PsTimeUnit unit, const char *argument,
@@ -29,8 +30,9 @@ static gboolean parse_time_key(const char *text, PsTimeUnit unit, const char *ar
   if (column->type.kind != PS_TIMESTAMP && (column->type.kind != PS_DATE || unit == PS_UNIT_HOUR))
     return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                    "%s() needs a %s, and column \"%s\" is %s; group by the column itself",
-                   unit_names[unit], unit == PS_UNIT_HOUR ? "timestamp" : "date or timestamp",
-                   column->name, ps_type_name(column->type));
+                   ps_time_unit_name(unit),
+                   unit == PS_UNIT_HOUR ? "timestamp" : "date or timestamp", column->name,
+                   ps_type_name(column->type));
   *key = ps_key_of_column(column, unit);
   g_free(key->name);
   key->name = g_strstrip(g_strdup(text));
@@ -41,13 +43,14 @@ gboolean ps_key_parse(const char *text, const PsSchema *schema, PsKey *key, GErr
   g_autofree char *function = NULL, *argument = NULL;
   const PsColumn *column = ps_column_parse(text, schema, NULL);
   if (column == NULL && ps_syntax_split_call(text, &function, &argument))
-    for (PsTimeUnit unit = PS_UNIT_HOUR; unit <= PS_UNIT_MONTH; unit++)
-      if (g_str_equal(function, unit_names[unit]))
+    for (PsTimeUnit unit = PS_UNIT_HOUR; unit < PS_N_UNITS; unit++)
+      if (g_str_equal(function, ps_time_unit_name(unit)))
         return parse_time_key(text, unit, argument, schema, key, error);
   if (column == NULL) {
     ps_column_parse(text, schema, error);
     if (function != NULL)
-      g_prefix_error(error, "only hour(), day(), week() and month() can be applied here: ");
+      g_prefix_error(
+          error, "only hour(), day(), week(), month(), quarter() and year() can be applied here: ");
     return FALSE;
   }
   *key = ps_key_of_column(column, PS_UNIT_NONE);
@@ -56,6 +59,13 @@ gboolean ps_key_parse(const char *text, const PsSchema *schema, PsKey *key, GErr
 
 void ps_key_clear(PsKey *key) {
   g_clear_pointer(&key->name, g_free);
+  g_clear_pointer(&key->ranges, ps_ranges_free);
+}
+
+gint64 ps_key_apply(const PsKey *key, gint64 ordinal, GTimeZone *zone) {
+  if (key->ranges != NULL) return ps_ranges_find(key->ranges, ordinal);
+  if (key->unit == PS_UNIT_NONE) return ordinal;
+  return ps_time_truncate(ordinal, key->column->type.kind == PS_TIMESTAMP, key->unit, zone);
 }
 
 typedef struct {
@@ -133,18 +143,38 @@ static gboolean parse_call(const char *name, char *arguments, const PsSchema *sc
   return TRUE;
 }
 
-gboolean ps_metric_parse(const char *text, const PsSchema *schema, PsMetric *metric,
-                         GError **error) {
-  *metric =
-      (PsMetric){.name = g_strstrip(g_utf8_make_valid(text, -1)), .function = PS_COUNT_RECORDS};
-  g_autofree char *name = NULL, *arguments = NULL;
+static gboolean parse_plain(const char *text, const PsSchema *schema, PsMetric *metric,
+                            GError **error) {
+  g_autofree char *name = NULL, *arguments = NULL, *bare = g_strstrip(g_strdup(text));
   if (ps_syntax_split_call(text, &name, &arguments))
     return parse_call(name, arguments, schema, metric, error);
-  return g_ascii_strcasecmp(metric->name, "count") == 0 ||
+  return g_ascii_strcasecmp(bare, "count") == 0 ||
          ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                  "\"%.200s\" is not a metric; write count, or a function of a column such as "
                  "sum(price)",
                  text);
+}
+
+static gboolean parse_share(const char *of, const PsSchema *schema, PsMetric *metric,
+                            GError **error) {
+  metric->is_share = TRUE;
+  if (!parse_plain(of, schema, metric, error)) {
+    g_prefix_error(error, "share takes a metric, as in share(sum(price)): ");
+    return FALSE;
+  }
+  return metric->function <= PS_SUM || metric->function >= PS_COUNT_DISTINCT ||
+         ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
+                 "%.200s is no part of a whole; take the share of a count or a sum", of);
+}
+
+gboolean ps_metric_parse(const char *text, const PsSchema *schema, PsMetric *metric,
+                         GError **error) {
+  *metric =
+      (PsMetric){.name = g_strstrip(g_utf8_make_valid(text, -1)), .function = PS_COUNT_RECORDS};
+  g_autofree char *name = NULL, *argument = NULL;
+  if (ps_syntax_split_call(text, &name, &argument) && g_str_equal(name, "share"))
+    return parse_share(argument, schema, metric, error);
+  return parse_plain(text, schema, metric, error);
 }
 
 void ps_metric_clear(PsMetric *metric) {
@@ -152,6 +182,7 @@ void ps_metric_clear(PsMetric *metric) {
 }
 
 PsKind ps_metric_kind(const PsMetric *metric) {
+  if (metric->is_share) return PS_DOUBLE;
   switch (metric->function) {
     case PS_COUNT_RECORDS:
     case PS_COUNT:

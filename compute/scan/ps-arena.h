@@ -7,7 +7,7 @@ typedef struct PsArena PsArena;
 
 typedef struct {
   PsArena *arena;
-  gsize n_used;
+  gsize n_used, spilled_bytes;
   guint n_spills;
 } PsArenaMark;
 
@@ -20,6 +20,9 @@ gpointer ps_arena_take_zeroed(PsArena *arena, gsize n_bytes);
 #define ps_arena_new(arena, Type, n) ((Type *)ps_arena_take(arena, sizeof(Type) * (gsize)(n)))
 #define ps_arena_new0(arena, Type, n) \
   ((Type *)ps_arena_take_zeroed(arena, sizeof(Type) * (gsize)(n)))
+
+/* What it holds beyond the room that every thread has. */
+gsize ps_arena_spilled_bytes(const PsArena *arena);
 
 PsArenaMark ps_arena_mark(PsArena *arena);
 /* Gives back all that was taken since @mark. */

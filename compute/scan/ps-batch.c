@@ -2,10 +2,10 @@
 
 enum {
   USUAL_MATCHES = 2048,
-  STEP_WORDS = 32,
   /* With fewer matches than one record in this many, visiting each beats sweeping all. */
   DENSE_SHARE = 28,
-  SEEK_COST = 16, /* in values passed over */
+  DENSE_SHARE_IF_LISTED = 8, /* for a bundle's sake, their positions are listed anyway */
+  SEEK_COST = 16,            /* in values passed over */
   BLOCK_WORDS = PS_BLOCK_RECORDS / 64,
 };
 
@@ -27,15 +27,24 @@ PsInput *ps_batch_open(PsBatch *batch, guint input) {
   PsWorker *worker = batch->worker;
   PsInput *opened = ps_arena_new(worker->arena, PsInput, 1);
   *opened = (PsInput){
-      .column = ps_segment_column(worker->segment, worker->run->plan->inputs->pdata[input])};
+      .number = input,
+      .column = ps_column_in_segment(worker->segment, worker->run->plan->inputs->pdata[input]),
+      .field = batch->bundle != NULL ? ps_bundle_find(batch->bundle, input) : NULL};
   if (ps_column_has_dictionary(&opened->column)) {
     opened->dictionary = ps_column_dictionary(&opened->column, &worker->pins);
     if (opened->dictionary == NULL) return NULL;
-    if (worker->run->lexicons[input] != NULL)
-      opened->ids = ps_lexicon_ids_for(worker->run->lexicons[input], &opened->column,
-                                       opened->dictionary, &worker->pins);
+    PsLexicon *lexicon = ps_run_lexicon(worker->run, input);
+    if (lexicon != NULL)
+      opened->ids = ps_lexicon_ids_for(lexicon, &opened->column, opened->dictionary, &worker->pins);
   }
   return batch->inputs[input] = opened;
+}
+
+gboolean ps_batch_open_measures(PsBatch *batch) {
+  const PsPlan *plan = batch->worker->run->plan;
+  for (guint i = 0; i < plan->accumulators->len; i++)
+    if (ps_batch_open(batch, ps_plan_accumulator(plan, i)->input) == NULL) return FALSE;
+  return TRUE;
 }
 
 void ps_batch_read(PsBatch *batch, PsInput *input) {
@@ -49,7 +58,7 @@ void ps_batch_read(PsBatch *batch, PsInput *input) {
     if (data != NULL)
       input->copy = (const guint8 *)data->copies[column->carried] +
                     (gsize)pair->offset * column->coding.width;
-  } else {
+  } else if (input->field == NULL) {
     input->next_read = batch->read;
     batch->read = input;
   }
@@ -64,7 +73,7 @@ static guint32 cut_from_mask(PsBatch *batch) {
   guint32 from = batch->cursor, word = matches->first / 64 + from;
   guint32 end = MIN(from + BLOCK_WORDS - word % BLOCK_WORDS, n_words);
   while (batch->n_matches < batch->n_wanted && batch->cursor < end) {
-    guint32 step = MIN(MAX(STEP_WORDS, batch->n_wanted / 64), end - batch->cursor);
+    guint32 step = MIN((batch->n_wanted + 63) / 64, end - batch->cursor);
     batch->n_matches += batch->worker->run->kernels->count(matches->mask + batch->cursor, step);
     batch->cursor += step;
   }
@@ -75,7 +84,8 @@ static guint32 cut_from_mask(PsBatch *batch) {
       ps_arena_new(batch->worker->arena, guint32, batch->n_matches + PS_KERNEL_SLACK);
   batch->ranks = ps_arena_new(batch->worker->arena, guint32, batch->n_words);
   batch->has_positions = batch->has_ranks = FALSE;
-  if (batch->n_matches * DENSE_SHARE < batch->n_words * 64) {
+  guint32 share = batch->bundle != NULL ? DENSE_SHARE_IF_LISTED : DENSE_SHARE;
+  if (batch->n_matches * share < batch->n_words * 64) {
     ps_batch_positions(batch);
     batch->mask = NULL;
   }
@@ -97,14 +107,32 @@ static guint32 cut_from_pair(PsBatch *batch) {
   return block;
 }
 
+static void pick_bundled(PsBatch *batch) {
+  enum { AHEAD = 32 };
+  const guint32 *positions = ps_batch_positions(batch);
+  const guint64 *words = batch->bundled;
+  guint32 n = batch->n_matches;
+  guint32 *low = batch->halves[0] = ps_arena_new(batch->worker->arena, guint32, n);
+  guint32 *high = batch->halves[1] = ps_arena_new(batch->worker->arena, guint32, n);
+  for (guint32 i = 0; i < n; i++) {
+    __builtin_prefetch(&words[positions[MIN(i + AHEAD, n - 1)]]);
+    low[i] = (guint32)words[positions[i]];
+    high[i] = (guint32)(words[positions[i]] >> PS_HALF_BITS);
+  }
+}
+
 gboolean ps_batch_next(PsBatch *batch) {
   PsWorker *worker = batch->worker;
   batch->n_matches = 0;
+  batch->number++;
   guint32 block = batch->matches->pair != NULL ? cut_from_pair(batch) : cut_from_mask(batch);
   if (batch->n_matches == 0) return FALSE;
   for (PsInput *input = batch->read; block != batch->block && input != NULL;
        input = input->next_read)
     input->block = ps_column_block(&input->column, block, &worker->pins);
+  if (block != batch->block && batch->bundle != NULL)
+    batch->bundled = ps_bundle_block(batch->bundle, worker, block);
+  if (batch->bundled != NULL) pick_bundled(batch);
   batch->block = block;
   return worker->may_go_on(worker);
 }
@@ -121,13 +149,36 @@ guint32 *ps_batch_codes(PsBatch *batch, const PsInput *input) {
   const PsKernels *kernels = batch->worker->run->kernels;
   guint width = input->column.coding.width;
   guint32 *codes = ps_arena_new(batch->worker->arena, guint32, batch->n_matches + PS_KERNEL_SLACK);
-  if (input->copy != NULL)
+  if (input->field != NULL)
+    ps_batch_append_field(batch, input, 0, codes);
+  else if (input->copy != NULL)
     kernels->gather(batch->offsets, batch->n_matches, input->copy, width, codes);
   else if (batch->mask != NULL)
     kernels->select(batch->mask, batch->n_words, ps_batch_masked_codes(batch, input), width, codes);
   else
     kernels->gather(batch->positions, batch->n_matches, input->block->codes, width, codes);
   return codes;
+}
+
+const guint32 *ps_batch_shared_codes(PsBatch *batch, PsInput *input) {
+  if (input->shared_by != batch->number) input->shared_codes = ps_batch_codes(batch, input);
+  input->shared_by = batch->number;
+  return input->shared_codes;
+}
+
+void ps_batch_locate(const PsBatch *batch, guint32 *matches, guint32 n) {
+  guint32 *positions = batch->positions, word = 0, n_before = 0;
+  for (guint32 i = 0; i < n; i++) {
+    if (batch->has_positions) {
+      matches[i] = positions[matches[i]];
+      continue;
+    }
+    while (n_before + ps_bits_count_word(batch->mask[word]) <= matches[i])
+      n_before += (guint32)ps_bits_count_word(batch->mask[word++]);
+    guint64 bits = batch->mask[word];
+    for (guint32 k = n_before; k < matches[i]; k++) bits &= bits - 1;
+    matches[i] = batch->first + word * 64 + (guint32)__builtin_ctzll(bits);
+  }
 }
 
 /* The next four leave each code in its value's ordinal. The first two add to @cells the list's
@@ -222,6 +273,9 @@ static PsCells cells_of_plain(PsBatch *batch, const PsInput *input) {
 }
 
 PsCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form) {
+  if (input->column.coding.id == PS_DERIVED_ID)
+    return ps_batch_compute(batch, ps_frame_prune(ps_batch_frame(batch)), input->number, form,
+                            NULL);
   if (ps_input_is_flat(input) && input->dictionary == NULL && !ps_column_has_gaps(&input->column))
     return cells_of_plain(batch, input);
   PsCells cells = ps_column_is_list(&input->column) ? cells_of_list(batch, input)

@@ -2,18 +2,24 @@
  * that all that is made of them stays in the processor's nearest cache. Ownership, failure and
  * threads: as in ps-worker.h. */
 #pragma once
-#include "compute/scan/ps-matches.h"
+#include "compute/nested/ps-frame.h"
+#include "compute/scan/ps-bundle.h"
 
 typedef struct PsInput PsInput;
 struct PsInput {
+  guint number; /* among the plan's */
   PsSegmentColumn column;
   const PsDatum *dictionary; /* nullable */
   PsTextIds ids;             /* if the run has a lexicon for it */
-  /* Where its codes are, once it is read: the narrow pair's own copy, or else the batch's block. */
+  /* Where its codes are, once it is read: the narrow pair's own copy, a field of the batch's
+   * bundle, or else its block. */
   const void *copy;
+  const PsField *field;
   const PsBlock *block;
   gboolean is_read;
   PsInput *next_read;
+  const guint32 *shared_codes;
+  guint32 shared_by; /* the number of the batch that has those */
 };
 
 typedef struct {
@@ -23,6 +29,8 @@ typedef struct {
   guint32 n_wanted;   /* a batch ends once it has this many matches, or its block does */
   gboolean reads_any; /* if not, counting the matches is all that there is to do */
 
+  const PsBundle *bundle; /* nullable; set before any input is opened */
+
   /* The current batch, which lies in one block. Positions count from the block's start. */
   guint32 n_matches, block;
   const guint64 *mask; /* NULL unless matches are dense; it starts at position @first */
@@ -31,12 +39,14 @@ typedef struct {
 
   /* Private. */
   PsInput *read;
+  const guint64 *bundled;            /* the block's words */
+  guint32 *halves[PS_BUNDLE_HALVES]; /* of the matches' words */
   guint32 *positions;
   gboolean has_positions;
   const guint64 *bits; /* the mask, dense or not */
   guint32 *ranks;      /* the matches before each of its words */
   gboolean has_ranks;
-  guint32 cursor, *all_offsets;
+  guint32 number, cursor, *all_offsets;
 } PsBatch;
 
 PsBatch ps_batch_init(PsWorker *worker, const PsMatches *matches);
@@ -45,6 +55,9 @@ PsBatch ps_batch_init(PsWorker *worker, const PsMatches *matches);
  * codes too. */
 PsInput *ps_batch_open(PsBatch *batch, guint input);
 void ps_batch_read(PsBatch *batch, PsInput *input);
+
+/* Opens the inputs of all the plan's accumulators. */
+gboolean ps_batch_open_measures(PsBatch *batch);
 
 /* Returns: the input of the plan's @accumulator, which must be open. */
 static inline PsInput *ps_batch_measure(const PsBatch *batch, guint accumulator) {
@@ -76,11 +89,28 @@ static inline const void *ps_batch_masked_codes(const PsBatch *batch, const PsIn
 /* Returns: each match's code in a flat input, with PS_KERNEL_SLACK to spare. */
 guint32 *ps_batch_codes(PsBatch *batch, const PsInput *input);
 
-/* The values that a batch's matches have in one column. */
-typedef struct {
-  PsDatum *values;
-  guint32 n_values;
-  guint32 *owners; /* the match that has each, ascending; NULL if each has exactly one */
-} PsCells;
+/* joint[i] = joint[i] * @radix + that code, for an input with a field. A @radix of 0 starts afresh.
+ */
+static inline void ps_batch_append_field(const PsBatch *batch, const PsInput *input, guint32 radix,
+                                         guint32 *joint) {
+  const PsField *field = input->field;
+  batch->worker->run->kernels->append_field(joint, batch->halves[field->half], field->shift,
+                                            field->n_bits, radix, batch->n_matches);
+}
 
+/* As ps_batch_codes(), but picked out once for all who ask. No arena mark may have been set since
+ * the batch's. */
+const guint32 *ps_batch_shared_codes(PsBatch *batch, PsInput *input);
+
+/* Replaces the @n rising indexes of @matches by their positions. */
+void ps_batch_locate(const PsBatch *batch, guint32 *matches, guint32 n);
+
+/* The values that the matches have in one column; none on failure. */
 PsCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form);
+
+/* Returns: the matches, whole. */
+PsFrame *ps_batch_frame(PsBatch *batch);
+
+/* The values of the plan's @input in @frame, owned by the items of @outer; none on failure. */
+PsCells ps_batch_compute(PsBatch *batch, PsFrame *frame, guint input, PsValueForm form,
+                         const PsColumn *outer);

@@ -1,13 +1,16 @@
 #include "compute/scan/ps-crew.h"
 
+#include <stdatomic.h>
+
 /* A helper usually ends within this time of its caller, and sleeping would take as long again. */
 enum { SPIN_US = 100 };
 
 struct PsCrew {
-  guint n_cores;
+  guint n_cores, n_turns;
+  _Atomic guint n_callers, n_queued;
   _Atomic guint n_running; /* callers, helpers, and helpers on their way */
   GMutex lock;             /* the rest, and each job's n_wanted */
-  GCond has_job, has_left;
+  GCond has_job, has_left, has_turn;
   GQueue jobs; /* those that want helpers */
   GPtrArray *threads;
   gboolean is_closing;
@@ -37,6 +40,7 @@ static gpointer serve(gpointer data) {
 PsCrew *ps_crew_new(guint n_cores) {
   PsCrew *crew = g_new0(PsCrew, 1);
   crew->n_cores = n_cores;
+  crew->n_turns = G_MAXUINT;
   crew->threads = g_ptr_array_new();
   return crew;
 }
@@ -51,8 +55,30 @@ void ps_crew_free(PsCrew *crew) {
   g_free(crew);
 }
 
-void ps_crew_enter(PsCrew *crew) {
+void ps_crew_limit_turns(PsCrew *crew, guint n_turns) {
+  crew->n_turns = n_turns;
+}
+
+static gboolean take_turn(PsCrew *crew) {
+  for (guint n_callers = crew->n_callers; n_callers < crew->n_turns;)
+    if (atomic_compare_exchange_weak(&crew->n_callers, &n_callers, n_callers + 1)) return TRUE;
+  return FALSE;
+}
+
+static gboolean await_turn(PsCrew *crew, gint64 until_us) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&crew->lock);
+  crew->n_queued++;
+  gboolean has_turn, has_time = TRUE;
+  while (!(has_turn = take_turn(crew)) && has_time)
+    has_time = g_cond_wait_until(&crew->has_turn, &crew->lock, until_us);
+  crew->n_queued--;
+  return has_turn;
+}
+
+gboolean ps_crew_enter(PsCrew *crew, gint64 until_us) {
+  if (!take_turn(crew) && !await_turn(crew, until_us)) return FALSE;
   crew->n_running++;
+  return TRUE;
 }
 
 void ps_crew_recruit(PsCrew *crew, PsJob *job, guint n_wanted) {
@@ -88,6 +114,10 @@ static void dismiss(PsCrew *crew, PsJob *job) {
 void ps_crew_leave(PsCrew *crew, PsJob *job) {
   if (job->link.data != NULL) dismiss(crew, job);
   crew->n_running--;
+  crew->n_callers--;
+  if (crew->n_queued == 0) return;
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&crew->lock);
+  g_cond_signal(&crew->has_turn);
 }
 
 gboolean ps_crew_is_crowded(const PsCrew *crew) {

@@ -22,8 +22,13 @@ PsCrew *ps_crew_new(guint n_cores);
 /* No job may be open. */
 void ps_crew_free(PsCrew *crew);
 
-/* A caller works between these two. Leaving waits for those who joined @job. */
-void ps_crew_enter(PsCrew *crew);
+/* Before any caller enters: only @n_turns may work at once, as each holds scratch memory that no
+ * budget counts. By default any number may. */
+void ps_crew_limit_turns(PsCrew *crew, guint n_turns);
+
+/* A caller works between these two. Entering is FALSE if no turn came by @until_us. Leaving waits
+ * for those who joined @job. */
+gboolean ps_crew_enter(PsCrew *crew, gint64 until_us);
 void ps_crew_leave(PsCrew *crew, PsJob *job);
 
 /* Has up to @n_wanted threads call job->help(), if cores are free and none is on its way. */

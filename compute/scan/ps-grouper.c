@@ -48,10 +48,8 @@ PsGrouper *ps_grouper_new(PsBatch *batch, const PsGrid *grids, guint n_grids) {
 
 static Spread spread_out(PsCells cells, const PsBatch *batch) {
   if (cells.owners == NULL) return (Spread){cells.values, NULL};
-  guint32 *starts = ps_arena_new0(batch->worker->arena, guint32, batch->n_matches + 1);
-  for (guint32 i = 0; i < cells.n_values; i++) starts[cells.owners[i] + 1]++;
-  for (guint32 i = 0; i < batch->n_matches; i++) starts[i + 1] += starts[i];
-  return (Spread){cells.values, starts};
+  return (Spread){cells.values, ps_owners_spread(cells.owners, cells.n_values, batch->n_matches,
+                                                 batch->worker->arena)};
 }
 
 static inline guint32 start_of(const Spread *spread, guint32 match) {

@@ -13,14 +13,6 @@ enum {
 
 #define QUARTER_HOUR (15 * G_TIME_SPAN_MINUTE)
 
-gint64 ps_key_apply_unit(const PsKey *key, gint64 ordinal, GTimeZone *zone) {
-  if (key->unit == PS_UNIT_NONE) return ordinal;
-  if (key->unit == PS_UNIT_HOUR) return ps_instant_truncate_to_hour(ordinal, zone);
-  return ps_date_truncate(
-      key->column->type.kind == PS_TIMESTAMP ? ps_instant_to_date(ordinal, zone) : ordinal,
-      key->unit);
-}
-
 /* The calendar is slow, so its answers are remembered for each day or quarter of an hour. Most
  * zones start every unit on one; where they do not, the two ends disagree and nothing is
  * remembered. */
@@ -36,10 +28,9 @@ static void apply_unit(const PsKey *key, GTimeZone *zone, const PsCells *cells) 
     gint64 start = is_instant ? period * QUARTER_HOUR : period;
     gsize slot = (guint64)period % MEMO_SLOTS;
     if (memo[slot].start != start) {
-      memo[slot].result = ps_key_apply_unit(key, ordinal, zone);
-      gboolean is_uniform =
-          !is_instant || ps_key_apply_unit(key, start, zone) ==
-                             ps_key_apply_unit(key, start + QUARTER_HOUR - 1, zone);
+      memo[slot].result = ps_key_apply(key, ordinal, zone);
+      gboolean is_uniform = !is_instant || ps_key_apply(key, start, zone) ==
+                                               ps_key_apply(key, start + QUARTER_HOUR - 1, zone);
       memo[slot].start = is_uniform ? start : G_MININT64;
     }
     cells->values[i].ordinal = memo[slot].result;
@@ -50,7 +41,7 @@ static int compare_ordinals(const void *a, const void *b) {
   return ps_datum_compare((PsType){PS_INTEGER, 0}, *(const PsDatum *)a, *(const PsDatum *)b);
 }
 
-static void drop_repeats(PsCells *cells) {
+void ps_cells_drop_repeats(PsCells *cells) {
   PsDatum *values = cells->values;
   guint32 n_kept = 0;
   for (guint32 from = 0, to = 0; from < cells->n_values; from = to) {
@@ -69,18 +60,41 @@ static void drop_repeats(PsCells *cells) {
   cells->n_values = n_kept;
 }
 
+static gint find_interval(GTimeZone *zone, gint64 instant) {
+  return g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL,
+                                   instant / G_USEC_PER_SEC - (instant % G_USEC_PER_SEC < 0));
+}
+
+gboolean ps_key_is_constant(const PsKey *key, const PsSegmentColumn *column, const PsPlan *plan) {
+  if (ps_key_is_uniform(column)) return TRUE;
+  if (ps_key_is_column(key) || ps_column_is_list(column) || ps_column_has_gaps(column))
+    return FALSE;
+  GTimeZone *zone = plan->schema->zone;
+  gint64 min = column->coding.min, max = column->coding.max;
+  /* A key can fall only where the clocks change. */
+  return ps_key_apply(key, min, zone) == ps_key_apply(key, max, zone) &&
+         (key->column->type.kind != PS_TIMESTAMP || zone == NULL ||
+          find_interval(zone, min) == find_interval(zone, max));
+}
+
 gboolean ps_keys_open(PsBatch *batch, const PsGrouping *grouping) {
   for (guint k = 0; k < grouping->keys->len; k++)
     if (ps_batch_open(batch, ps_grouping_key(grouping, k)->input) == NULL) return FALSE;
   return TRUE;
 }
 
+void ps_key_apply_to_cells(const PsKey *key, GTimeZone *zone, PsCells *cells) {
+  if (key->unit != PS_UNIT_NONE) apply_unit(key, zone, cells);
+  for (guint32 i = 0; key->unit == PS_UNIT_NONE && key->ranges != NULL && i < cells->n_values; i++)
+    cells->values[i].ordinal = ps_ranges_find(key->ranges, cells->values[i].ordinal);
+}
+
 PsCells ps_key_cells(PsBatch *batch, const PsKey *key, PsValueForm form) {
   const PsInput *input = batch->inputs[key->input];
   PsCells cells = ps_batch_cells(batch, input, form);
-  if (key->unit != PS_UNIT_NONE) apply_unit(key, batch->worker->run->plan->schema->zone, &cells);
+  ps_key_apply_to_cells(key, batch->worker->run->plan->schema->zone, &cells);
   if (cells.owners != NULL && (input->column.coding.flags & PS_STORED_REPEATS))
-    drop_repeats(&cells);
+    ps_cells_drop_repeats(&cells);
   return cells;
 }
 
@@ -97,13 +111,17 @@ gboolean ps_grid_init(PsGrid *grid, PsBatch *batch, PsGroups *groups) {
   guint64 most = CLAMP((guint64)batch->matches->n_matches * SPARE_CELLS_PER_MATCH, FEW_CELLS,
                        MAX_CELLS),
           n_cells = 1;
+  const PsCuts *cuts = NULL;
   for (guint k = 0; k < groups->n_keys; k++) {
     PsInput *input = input_of(groups, batch, k);
-    if (ps_key_is_uniform(&input->column)) continue;
+    if (ps_key_is_one_digit(groups->grouping, k, &input->column, groups->run->plan)) continue;
     ps_batch_read(batch, input);
-    if (!ps_input_is_flat(input) || (n_cells *= radix_of(input)) > most) return FALSE;
+    if (!ps_input_is_flat(input)) return FALSE;
+    if (groups->n_keys == 1)
+      cuts = ps_cuts_new(ps_grouping_key(groups->grouping, 0), input, most, batch->worker->arena);
+    if ((n_cells *= cuts != NULL ? cuts->n_cuts + 1 : radix_of(input)) > most) return FALSE;
   }
-  *grid = (PsGrid){groups, (guint32)n_cells};
+  *grid = (PsGrid){groups, (guint32)n_cells, n_cells > 1 ? cuts : NULL};
   return TRUE;
 }
 
@@ -111,8 +129,12 @@ static guint32 *join_selected(const PsInput *const *digits, guint n_digits, PsBa
   guint32 *cells = ps_batch_codes(batch, digits[0]);
   for (guint i = 1; i < n_digits; i++) {
     g_auto(PsArenaMark) mark = ps_arena_mark(batch->worker->arena);
-    batch->worker->run->kernels->append_digit(cells, ps_batch_codes(batch, digits[i]),
-                                              (guint32)radix_of(digits[i]), batch->n_matches);
+    guint32 radix = (guint32)radix_of(digits[i]);
+    if (digits[i]->field != NULL)
+      ps_batch_append_field(batch, digits[i], radix, cells);
+    else
+      batch->worker->run->kernels->append_digit(cells, ps_batch_codes(batch, digits[i]), radix,
+                                                batch->n_matches);
   }
   return cells;
 }
@@ -129,24 +151,37 @@ static guint32 *select_joined(const PsInput *const *digits, guint n_digits, PsBa
   return cells;
 }
 
-guint32 *ps_grids_find_cells(const PsGrid *grids, guint n_grids, PsBatch *batch) {
+/* Returns NULL if there is only one cell. */
+static guint32 *join_codes(const PsGrid *grids, guint n_grids, PsBatch *batch) {
   const PsInput *digits[MAX_DIGITS] = {0};
   guint n_digits = 0;
   guint32 n_cells = 1;
   for (const PsGrid *grid = grids; grid < grids + n_grids; grid++) {
     n_cells *= grid->n_cells;
-    for (guint k = 0; k < grid->groups->n_keys; k++)
+    for (guint k = 0; grid->n_cells > 1 && k < grid->groups->n_keys; k++)
       if (radix_of(input_of(grid->groups, batch, k)) > 1)
         digits[n_digits++] = input_of(grid->groups, batch, k);
   }
-  gboolean joins_first = batch->mask != NULL && n_digits > 1 && n_cells <= G_MAXUINT16;
+  if (n_digits == 0) return NULL;
+  gboolean joins_first =
+      batch->mask != NULL && batch->bundle == NULL && n_digits > 1 && n_cells <= G_MAXUINT16;
   return (joins_first ? select_joined : join_selected)(digits, n_digits, batch);
+}
+
+guint32 *ps_grids_find_cells(const PsGrid *grids, guint n_grids, PsBatch *batch) {
+  const PsGrid *last = &grids[n_grids - 1];
+  if (last->cuts == NULL) return join_codes(grids, n_grids, batch);
+  guint32 *cells = join_codes(grids, n_grids - 1, batch);
+  guint32 *runs = ps_cuts_find_runs(last->cuts, input_of(last->groups, batch, 0), batch);
+  if (cells == NULL) return runs;
+  batch->worker->run->kernels->append_digit(cells, runs, last->n_cells, batch->n_matches);
+  return cells;
 }
 
 static gint64 key_of_code(const PsKey *key, const PsInput *input, guint32 code, PsRun *run) {
   if (input->ids.lexicon != NULL) return ps_text_id(&input->ids, code, &run->budget);
-  return ps_key_apply_unit(key, ps_column_decode(&input->column, input->dictionary, code).ordinal,
-                           run->plan->schema->zone);
+  return ps_key_apply(key, ps_column_decode(&input->column, input->dictionary, code).ordinal,
+                      run->plan->schema->zone);
 }
 
 static guint32 find_group(const PsGrid *grid, const PsBatch *batch, guint32 cell) {
@@ -177,6 +212,8 @@ void ps_grid_find_groups(const PsGrid *grid, const PsBatch *batch, guint32 *cell
                          guint32 n_cells) {
   PsGroups *groups = grid->groups;
   const PsInput *text = groups->n_keys == 1 ? input_of(groups, batch, 0) : NULL;
+  for (guint32 i = 0; grid->cuts != NULL && i < n_cells; i++)
+    cells[i] = ps_cuts_first_code(grid->cuts, cells[i]);
   /* The usual facet's cells are the codes of its texts. */
   guint64 n_texts =
       text != NULL && text->ids.lexicon != NULL ? text->column.coding.max_code + 1 : 0;

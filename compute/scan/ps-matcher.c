@@ -249,6 +249,9 @@ static const PsMatcher *bind_test(PsWorker *worker, const PsFilter *filter) {
 }
 
 const PsMatcher *ps_matcher_bind(PsWorker *worker, const PsFilter *filter) {
+  if (filter->kind == PS_FILTER_EXPRESSION)
+    return keep(worker, (PsMatcher){PS_MATCH_EXPRESSION, 0, worker->segment->header.n_records,
+                                    .expr = filter->expr});
   if (filter->children == NULL) return bind_test(worker, filter);
   const PsMatcher **children = children_new(worker, filter->children->len);
   for (guint i = 0; i < filter->children->len; i++)
@@ -257,25 +260,37 @@ const PsMatcher *ps_matcher_bind(PsWorker *worker, const PsFilter *filter) {
                                                                          filter->children->len);
 }
 
+/* @dead is @slice's mask, or NULL. Its neighbours may share its first and last words. */
+static void mark_live(const PsSlice *slice, const guint64 *dead, guint64 *live) {
+  gsize first = ps_slice_first_word(slice), n_words = ps_slice_n_words(slice);
+  for (gsize k = 1; k + 1 < n_words; k++) live[first + k] = dead != NULL ? ~dead[k] : G_MAXUINT64;
+  for (gsize k = 0; k < n_words; k += MAX(n_words - 1, 1))
+    live[first + k] |= ps_bits_within(first + k, slice->start, slice->start + slice->n_records) &
+                       (dead != NULL ? ~dead[k] : G_MAXUINT64);
+}
+
 const PsMatcher *ps_matcher_of_slices(PsWorker *worker, const PsPlacedSlice *slices,
                                       guint n_slices) {
+  const PsSegment *segment = worker->segment;
   const PsSlice *last = &slices[n_slices - 1].slice;
   PsMatcher *matcher = keep(
       worker, (PsMatcher){PS_MATCH_SPAN, slices->slice.start, .to = last->start + last->n_records});
   guint32 n_live = 0;
-  for (guint i = 0; i < n_slices; i++) n_live += slices[i].slice.n_records - slices[i].slice.n_dead;
+  for (guint i = 0; i < n_slices; i++) n_live += ps_slice_n_live(&slices[i].slice);
   if (n_live == matcher->to - matcher->from) return matcher;
+  if (last->n_records == segment->header.n_records) {
+    matcher->kind = PS_MATCH_CLEAR_BITS;
+    matcher->set = ps_slice_dead(last, segment->shard, &worker->pins);
+    return matcher->set != NULL ? matcher : NULL;
+  }
 
-  guint64 *live =
-      ps_arena_new0(worker->arena, guint64, ps_bits_n_words(worker->segment->header.n_records));
+  guint64 *live = ps_arena_new0(worker->arena, guint64, ps_bits_n_words(segment->header.n_records));
   for (guint i = 0; i < n_slices; i++) {
     const PsSlice *slice = &slices[i].slice;
     const guint64 *dead =
-        slice->n_dead > 0 ? ps_slice_dead(slice, worker->segment->shard, &worker->pins) : NULL;
+        slice->n_dead > 0 ? ps_slice_dead(slice, segment->shard, &worker->pins) : NULL;
     if (slice->n_dead > 0 && dead == NULL) return NULL;
-    for (gsize k = 0, word = ps_slice_first_word(slice); k < ps_slice_n_words(slice); k++, word++)
-      live[word] |= ps_bits_within(word, slice->start, slice->start + slice->n_records) &
-                    (dead != NULL ? ~dead[k] : G_MAXUINT64);
+    mark_live(slice, dead, live);
   }
   matcher->kind = PS_MATCH_BITS;
   matcher->set = live;

@@ -8,6 +8,7 @@
 typedef enum {
   PS_MATCH_SPAN, /* all the records within the bounds */
   PS_MATCH_BITS,
+  PS_MATCH_CLEAR_BITS,
   PS_MATCH_PAIRS,
   PS_MATCH_NOT,
   PS_MATCH_ALL_OF,
@@ -15,6 +16,7 @@ typedef enum {
   PS_MATCH_CODE_RANGE, /* these three select a record if any of its codes passes */
   PS_MATCH_CODE_SET,
   PS_MATCH_CODE_LIST,
+  PS_MATCH_EXPRESSION, /* last, also so that it cannot fail for a record that the rest rule out */
 } PsMatchKind;
 
 typedef struct PsMatcher PsMatcher;
@@ -27,12 +29,13 @@ struct PsMatcher {
   const PsMatcher **children;
   guint n_children;
   guint64 low, high; /* CODE_RANGE; both included */
-  /* BITS: a bit for each record. CODE_SET: for each code. CODE_LIST: for each ps_matcher_hash() of
-   * one, which spares most records the search of @values. */
+  /* BITS and CLEAR_BITS: a bit for each record. CODE_SET: for each code. CODE_LIST: for each
+   * ps_matcher_hash() of one, which spares most records the search of @values. */
   const guint64 *set;
   const PsDatum *values; /* ordinals, ascending */
   guint32 n_values;
   guint hash_shift;
+  const PsExpr *expr;
 };
 
 /* Returns NULL on failure. */

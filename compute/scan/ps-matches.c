@@ -2,6 +2,8 @@
  * costly test is spared the records, and the whole blocks, that cheap ones have ruled out. */
 #include "compute/scan/ps-matches.h"
 
+#include "compute/nested/ps-frame.h"
+
 typedef struct {
   PsWorker *worker;
   const PsKernels *kernels;
@@ -58,14 +60,16 @@ static void mark_positions(const Trial *trial, const guint32 *positions, guint32
     if (positions[k] == trial->positions[i]) ps_bits_set(marks, i);
 }
 
+/* Returns: those of @bits, a bitmap of the segment, that are of the records tried. */
+static const guint64 *gather_bits(const Trial *trial, const guint64 *bits) {
+  if (trial->positions == NULL) return bits + trial->first / 64;
+  guint64 *gathered = mask_new(trial);
+  mark_bits(trial, bits, gathered);
+  return gathered;
+}
+
 static void keep_bits(const Trial *trial, const guint64 *bits, guint64 *mask) {
-  const guint64 *marks = bits + trial->first / 64;
-  if (trial->positions != NULL) {
-    guint64 *gathered = mask_new(trial);
-    mark_bits(trial, bits, gathered);
-    marks = gathered;
-  }
-  trial->kernels->intersect(mask, marks, trial->n_words);
+  trial->kernels->intersect(mask, gather_bits(trial, bits), trial->n_words);
 }
 
 static void keep_pairs(const Trial *trial, const PsMatcher *matcher, guint64 *mask) {
@@ -186,6 +190,34 @@ static void keep_codes(const Trial *trial, const PsMatcher *matcher, guint64 *ma
   }
 }
 
+/* Computes @expr for the @n records whose @bits are listed. */
+static gboolean keep_true(const Trial *trial, const PsExpr *expr, const guint32 *bits, guint32 n,
+                          guint64 *mask) {
+  PsWorker *worker = trial->worker;
+  g_auto(PsArenaMark) mark = ps_arena_mark(worker->arena);
+  guint32 *positions = ps_arena_new(worker->arena, guint32, n);
+  for (guint32 i = 0; i < n; i++)
+    positions[i] = trial->positions != NULL ? trial->positions[bits[i]] : trial->first + bits[i];
+  PsFrame *frame = ps_frame_new(worker->run, worker->segment, &worker->pins, positions, n);
+  PsVector truths;
+  if (!ps_frame_evaluate(frame, expr, NULL, &truths)) return FALSE;
+  for (guint32 i = 0; i < n; i++)
+    mask[bits[i] / 64] &= ~((guint64)!ps_vector_is_true(&truths, i) << bits[i] % 64);
+  return worker->may_go_on(worker);
+}
+
+static void keep_computed(const Trial *trial, const PsExpr *expr, guint64 *mask) {
+  guint32 n_wanted = ps_frame_best_size(trial->worker->segment);
+  guint32 *bits = ps_arena_new(trial->worker->arena, guint32, n_wanted + 64 + PS_KERNEL_SLACK);
+  for (gsize from = 0, to = 0; from < trial->n_words; from = to) {
+    guint32 n = 0;
+    while (n < n_wanted && to < trial->n_words) n += (guint32)ps_bits_count_word(mask[to++]);
+    if (n == 0) return;
+    trial->kernels->positions(mask + from, to - from, (guint32)from * 64, bits);
+    if (!keep_true(trial, expr, bits, n, mask)) return;
+  }
+}
+
 static void keep_selected(const Trial *trial, const PsMatcher *matcher, guint64 *mask) {
   g_auto(PsArenaMark) mark = ps_arena_mark(trial->worker->arena);
   switch (matcher->kind) {
@@ -194,6 +226,9 @@ static void keep_selected(const Trial *trial, const PsMatcher *matcher, guint64 
       break;
     case PS_MATCH_BITS:
       keep_bits(trial, matcher->set, mask);
+      break;
+    case PS_MATCH_CLEAR_BITS:
+      trial->kernels->subtract(mask, gather_bits(trial, matcher->set), trial->n_words);
       break;
     case PS_MATCH_PAIRS:
       keep_pairs(trial, matcher, mask);
@@ -207,6 +242,9 @@ static void keep_selected(const Trial *trial, const PsMatcher *matcher, guint64 
       break;
     case PS_MATCH_ANY_OF:
       memcpy(mask, take_any_child(trial, matcher, mask), trial->n_words * sizeof *mask);
+      break;
+    case PS_MATCH_EXPRESSION:
+      keep_computed(trial, matcher->expr, mask);
       break;
     default:
       keep_codes(trial, matcher, mask);

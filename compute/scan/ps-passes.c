@@ -2,6 +2,7 @@
 
 #include "compute/scan/ps-candidates.h"
 #include "compute/scan/ps-grouper.h"
+#include "compute/scan/ps-itemizer.h"
 #include "compute/scan/ps-ledger.h"
 #include "compute/scan/ps-tally.h"
 #include "compute/scan/ps-totals.h"
@@ -16,7 +17,7 @@ enum {
 };
 
 /* The ways to add up a grouping, quickest first. */
-typedef enum { TOTALS, TALLY, LEDGER, GROUPER, N_WAYS } Way;
+typedef enum { TOTALS, TALLY, LEDGER, GROUPER, ITEMIZER, N_WAYS } Way;
 
 typedef struct {
   PsGrid *grids;
@@ -29,21 +30,38 @@ typedef struct {
   PsTally *tally;
   PsLedger *ledger;
   PsGrouper *grouper;
+  Grids itemized;
+  PsCandidates *candidates;
 } Sinks;
 
-static gboolean open_accumulators(PsBatch *batch) {
-  const PsPlan *plan = batch->worker->run->plan;
-  for (guint i = 0; i < plan->accumulators->len; i++)
-    if (ps_batch_open(batch, ps_plan_accumulator(plan, i)->input) == NULL) return FALSE;
-  return TRUE;
+/* Whether the list @column may have a value at a position in [@from, @to). */
+static gboolean may_have_value(PsWorker *worker, const PsSegmentColumn *column, guint32 from,
+                               guint32 to) {
+  for (guint32 number = from / PS_BLOCK_RECORDS; number * PS_BLOCK_RECORDS < to; number++) {
+    if (!(column->coding.filled_blocks >> number & 1)) continue;
+    guint32 start = number * PS_BLOCK_RECORDS;
+    if (from <= start && start + PS_BLOCK_RECORDS <= to) return TRUE;
+    const PsBlock *block = ps_column_block(column, number, &worker->pins);
+    if (block == NULL) return FALSE;
+    guint32 at = ps_positions_seek(block->positions, 0, block->n_codes, MAX(from, start) - start);
+    if (at < block->n_codes && start + block->positions[at] < to) return TRUE;
+  }
+  return FALSE;
 }
 
-static gboolean is_empty_facet(const PsGrouping *grouping, const PsSegment *segment) {
-  return grouping->drops_missing &&
-         ps_segment_column(segment, ps_grouping_key(grouping, 0)->column).coding.n_values == 0;
+/* Of thousands of sparse attributes, a category's stretch of records has a few. */
+static gboolean is_empty_facet(const PsGrouping *grouping, const PsBatch *batch) {
+  if (!grouping->drops_missing) return FALSE;
+  const PsMatches *matches = batch->matches;
+  PsSegmentColumn column =
+      ps_segment_column(batch->worker->segment, ps_grouping_key(grouping, 0)->column);
+  if (column.coding.n_values == 0) return TRUE;
+  return ps_column_is_list(&column) && matches->pair == NULL &&
+         !may_have_value(batch->worker, &column, matches->first, matches->first + matches->n_tried);
 }
 
 static Way choose_way(PsGrid *grid, PsBatch *batch, gboolean can_tally) {
+  if (grid->groups->grouping->is_itemized) return ITEMIZER;
   if (!ps_grid_init(grid, batch, grid->groups)) return GROUPER;
   if (grid->n_cells == 1) return TOTALS;
   return can_tally ? TALLY : ps_ledger_suits(batch, grid) ? LEDGER : GROUPER;
@@ -51,13 +69,13 @@ static Way choose_way(PsGrid *grid, PsBatch *batch, gboolean can_tally) {
 
 static gboolean sort_groupings(PsBatch *batch, const PsPass *pass, Grids *by_way) {
   PsWorker *worker = batch->worker;
-  if (!open_accumulators(batch)) return FALSE;
+  if (!ps_batch_open_measures(batch)) return FALSE;
   gboolean can_tally = ps_tally_suits(batch);
   for (Way way = 0; way < N_WAYS; way++)
     by_way[way] = (Grids){ps_arena_new(worker->arena, PsGrid, pass->groupings->len), 0};
   for (guint i = 0; i < pass->groupings->len; i++) {
-    PsGrid grid = {&worker->partial->groups[g_array_index(pass->groupings, guint, i)], 0};
-    if (is_empty_facet(grid.groups->grouping, worker->segment)) continue;
+    PsGrid grid = {&worker->partial->groups[g_array_index(pass->groupings, guint, i)], 0, NULL};
+    if (is_empty_facet(grid.groups->grouping, batch)) continue;
     if (!ps_keys_open(batch, grid.groups->grouping)) return FALSE;
     Grids *chosen = &by_way[choose_way(&grid, batch, can_tally)];
     chosen->grids[chosen->n_grids++] = grid;
@@ -76,47 +94,59 @@ static gboolean choose_sinks(PsBatch *batch, const PsPass *pass, gboolean offers
   Grids totals = by_way[TOTALS], tally = by_way[TALLY], ledger = by_way[LEDGER],
         grouper = by_way[GROUPER];
   if (totals.n_grids > 0) sinks->totals = ps_totals_new(batch, totals.grids, totals.n_grids);
-  guint n_keyed = tally.n_grids + ledger.n_grids + grouper.n_grids;
+  sinks->itemized = by_way[ITEMIZER];
+  batch->reads_any |= sinks->itemized.n_grids > 0;
+  guint n_keyed = tally.n_grids + ledger.n_grids + grouper.n_grids + sinks->itemized.n_grids;
   gboolean is_streamed = n_keyed == 0 && !offers_records &&
                          (sinks->totals == NULL || ps_totals_are_streamed(sinks->totals));
   if (is_streamed || n_keyed > MANY_GROUPINGS) batch->n_wanted = PS_BLOCK_RECORDS;
+  if (batch->worker->run->plan->derived != NULL || sinks->itemized.n_grids > 0)
+    batch->n_wanted = ps_frame_best_size(batch->worker->segment);
   if (tally.n_grids > 0) sinks->tally = ps_tally_new(batch, tally.grids, tally.n_grids);
   if (ledger.n_grids > 0) sinks->ledger = ps_ledger_new(batch, ledger.grids, ledger.n_grids);
   if (grouper.n_grids > 0) sinks->grouper = ps_grouper_new(batch, grouper.grids, grouper.n_grids);
-  return !offers_records || ps_candidates_prepare(batch);
+  return !offers_records || (sinks->candidates = ps_candidates_new(batch)) != NULL;
 }
 
-static gboolean add_next_batch(PsBatch *batch, const Sinks *sinks, gboolean offers_records) {
+static gboolean add_next_batch(PsBatch *batch, const Sinks *sinks) {
   g_auto(PsArenaMark) mark = ps_arena_mark(batch->worker->arena);
   if (!ps_batch_next(batch)) return FALSE;
   if (sinks->totals != NULL) ps_totals_add(sinks->totals, batch);
   if (sinks->tally != NULL) ps_tally_add(sinks->tally, batch);
   if (sinks->ledger != NULL) ps_ledger_add(sinks->ledger, batch);
   if (sinks->grouper != NULL) ps_grouper_add(sinks->grouper, batch);
-  if (offers_records) ps_candidates_offer(batch);
+  for (guint i = 0; i < sinks->itemized.n_grids; i++)
+    ps_itemizer_add(sinks->itemized.grids[i].groups, batch);
+  if (sinks->candidates != NULL) ps_candidates_add(sinks->candidates, batch);
   return TRUE;
 }
 
 static gboolean wants_records(const PsWorker *worker, const PsPass *pass) {
-  return pass->unfiltered == NULL && ps_candidates_are_wanted(worker);
+  if (pass->unfiltered != NULL || pass->is_scope) return FALSE;
+  return worker->drafting != NULL ? worker->drafting->wants_records
+                                  : ps_candidates_are_wanted(worker);
 }
 
 static void add_matches(PsWorker *worker, const PsPass *pass, const PsMatches *matches) {
+  if (worker->drafting != NULL)
+    worker->drafting->n_steps +=
+        ps_bits_n_words(matches->n_tried) + (guint64)matches->n_matches * pass->groupings->len;
   if (matches->n_matches == 0) return;
   PsBatch batch = ps_batch_init(worker, matches);
+  batch.bundle = ps_bundle_choose(worker, pass, matches);
   Sinks sinks = {0};
-  gboolean offers_records = wants_records(worker, pass);
-  if (!choose_sinks(&batch, pass, offers_records, &sinks)) return;
-  while (batch.reads_any && add_next_batch(&batch, &sinks, offers_records)) continue;
+  if (!choose_sinks(&batch, pass, wants_records(worker, pass), &sinks)) return;
+  while (batch.reads_any && add_next_batch(&batch, &sinks)) continue;
   if (sinks.totals != NULL) ps_totals_flush(sinks.totals, &batch);
   if (sinks.tally != NULL) ps_tally_flush(sinks.tally, &batch);
   if (sinks.ledger != NULL) ps_ledger_flush(sinks.ledger, &batch);
+  if (sinks.candidates != NULL) ps_candidates_flush(sinks.candidates, &batch);
 }
 
 static gboolean copies_suffice(const PsWorker *worker, const PsMatcher *narrow) {
   const GPtrArray *inputs = worker->run->plan->inputs;
   for (guint i = 0; i < inputs->len; i++)
-    if (ps_segment_column(worker->segment, inputs->pdata[i]).carried < 0) return FALSE;
+    if (ps_column_in_segment(worker->segment, inputs->pdata[i]).carried < 0) return FALSE;
   return ps_pair_has_copies(&narrow->column, narrow->pairs);
 }
 
@@ -175,7 +205,7 @@ static const PsMatcher *bind_pass(PsWorker *worker, const PsPass *pass, const Ps
   children[n_children++] = live;
   for (guint i = 0; i < conjuncts->len; i++) {
     const PsConjunct *conjunct = &g_array_index(conjuncts, PsConjunct, i);
-    if (pass->unfiltered != NULL && conjunct->column == pass->unfiltered) continue;
+    if (!ps_pass_obeys(pass, conjunct)) continue;
     if (bound[i] == NULL) bound[i] = ps_matcher_bind(worker, conjunct->filter);
     if (bound[i] == NULL || ps_matcher_is_nothing(bound[i])) return bound[i];
     children[n_children++] = bound[i];

@@ -1,5 +1,6 @@
 #include "compute/scan/ps-scan.h"
 
+#include "compute/scan/ps-notes.h"
 #include "compute/scan/ps-passes.h"
 
 /* Help is asked for once the work left looks like taking this long. */
@@ -16,6 +17,8 @@ typedef struct {
   PsCrew *crew;
   PsJob job;
   gint64 start_us;
+  gboolean uses_notes;
+  XXH128_hash_t digest;
   Task *tasks;
   guint n_tasks;
   _Atomic guint n_taken;
@@ -29,27 +32,27 @@ typedef struct {
   PsWorker worker;
   Scan *scan;
   gboolean is_helper;
+  PsNotes notes;
 } Hand;
 
-/* Returns: the partition column, or NULL if no partition can be left out. */
-static const PsColumn *find_pruning_column(const PsPlan *plan) {
-  if (plan->schema->partition_by == 0) return NULL;
-  const PsColumn *column = ps_schema_column(plan->schema, plan->schema->partition_by);
+static gboolean can_prune(const PsPlan *plan, const PsConjunct *conjunct) {
+  if (conjunct->column == NULL || conjunct->column->id != plan->schema->partition_by) return FALSE;
   for (guint i = 0; i < plan->passes->len; i++)
-    if (g_array_index(plan->passes, PsPass, i).unfiltered == column) return NULL;
-  return column;
+    if (!ps_pass_obeys(&g_array_index(plan->passes, PsPass, i), conjunct)) return FALSE;
+  return TRUE;
 }
 
 /* Returns: a bit for each partition in which nothing can match. */
 static const guint64 *prune_partitions(const PsRun *run, PsArena *arena) {
   const GPtrArray *partitions = run->view.version->partitions;
   guint64 *pruned = ps_arena_new0(arena, guint64, ps_bits_n_words(partitions->len));
-  const PsColumn *column = find_pruning_column(run->plan);
   for (guint i = 0; i < run->plan->conjuncts->len; i++) {
     const PsConjunct *conjunct = &g_array_index(run->plan->conjuncts, PsConjunct, i);
-    for (guint k = 0; conjunct->column == column && k < partitions->len; k++) {
+    if (!can_prune(run->plan, conjunct)) continue;
+    for (guint k = 0; k < partitions->len; k++) {
       const PsPartition *partition = partitions->pdata[k];
-      if (!ps_filter_may_select(conjunct->filter, column, partition->least, partition->greatest))
+      if (!ps_filter_may_select(conjunct->filter, conjunct->column, partition->least,
+                                partition->greatest))
         ps_bits_set(pruned, k);
     }
   }
@@ -94,31 +97,37 @@ static gboolean may_go_on(PsWorker *worker) {
   return ps_run_check(worker->run, now_us, &worker->pins.error);
 }
 
-static void run_task(PsWorker *worker, const Task *task) {
+static void run_task(Hand *hand, const Task *task) {
+  PsWorker *worker = &hand->worker;
   g_auto(PsArenaMark) mark = ps_arena_mark(worker->arena);
   worker->shard = task->slices->slice.shard;
   worker->segment = ps_segment_get(worker->run->view.store->shards[worker->shard],
                                    task->slices->slice.segment, &worker->pins);
-  if (worker->segment != NULL) ps_passes_run(worker, task->slices, task->n_slices);
+  if (worker->segment != NULL && hand->scan->uses_notes)
+    ps_notes_run(&hand->notes, worker, task->slices, task->n_slices);
+  else if (worker->segment != NULL)
+    ps_passes_run(worker, task->slices, task->n_slices);
   ps_pins_release(&worker->pins, 0);
 }
 
 static PsPartial *work(Scan *scan, gboolean is_helper) {
   Hand hand = {{scan->run, ps_partial_new(scan->run), ps_arena_get(),
                 ps_pins_init(scan->run->view.store->cache), .may_go_on = may_go_on},
-               scan,
-               is_helper};
+               .scan = scan,
+               .is_helper = is_helper};
+  if (scan->uses_notes) hand.notes = ps_notes_init(scan->run, scan->digest);
   PsWorker *worker = &hand.worker;
   while (may_go_on(worker) && !(is_helper && ps_crew_is_crowded(scan->crew))) {
     guint next = scan->n_taken++;
     if (next >= scan->n_tasks) break;
-    run_task(worker, &scan->tasks[next]);
+    run_task(&hand, &scan->tasks[next]);
   }
   if (worker->pins.error != NULL && !atomic_exchange(&scan->has_failed, TRUE))
     scan->error = g_steal_pointer(&worker->pins.error);
   worker->partial->work[PS_WORK_READS] = worker->pins.n_reads;
   worker->partial->work[PS_WORK_BYTES_READ] = worker->pins.n_bytes_read;
   ps_pins_clear(&worker->pins);
+  if (scan->uses_notes) ps_notes_clear(&hand.notes);
   return worker->partial;
 }
 
@@ -130,12 +139,21 @@ static void help(gpointer data) {
   scan->partials = g_slist_prepend(scan->partials, partial);
 }
 
+gboolean ps_take_turn(PsCrew *crew, const PsLimits *limits, GError **error) {
+  enum { US_BETWEEN_CHECKS = 250000 };
+  while (!ps_crew_enter(crew, g_get_monotonic_time() + US_BETWEEN_CHECKS))
+    if (!ps_limits_check_time(limits, g_get_monotonic_time(), error)) return FALSE;
+  return TRUE;
+}
+
 PsPartial *ps_scan(PsRun *run, PsCrew *crew, const guint64 *shards, GError **error) {
+  if (!ps_take_turn(crew, &run->limits, error)) return NULL;
   g_auto(PsArenaMark) mark = ps_arena_mark(ps_arena_get());
   Scan scan = {.run = run, .crew = crew, .job = {.help = help, .data = &scan}};
   guint n_pruned = list_tasks(&scan, shards, mark.arena);
+  scan.uses_notes = ps_notes_suit(run);
+  if (scan.uses_notes) scan.digest = ps_digest_plan(run->plan);
   scan.start_us = g_get_monotonic_time();
-  ps_crew_enter(crew);
   g_autoptr(PsPartial) partial = work(&scan, FALSE);
   ps_crew_leave(crew, &scan.job);
 
@@ -146,7 +164,7 @@ PsPartial *ps_scan(PsRun *run, PsCrew *crew, const guint64 *shards, GError **err
     else
       ps_partial_free(scan.partials->data);
   }
-  if (scan.error == NULL) return g_steal_pointer(&partial);
+  if (scan.error == NULL && ps_partial_sift(partial, &scan.error)) return g_steal_pointer(&partial);
   g_propagate_error(error, scan.error);
   return NULL;
 }

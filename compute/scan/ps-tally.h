@@ -16,3 +16,6 @@ PsTally *ps_tally_new(PsBatch *batch, PsGrid *grids, guint n_grids);
 void ps_tally_add(PsTally *tally, PsBatch *batch);
 /* Adds what it holds to the grids' groups. */
 void ps_tally_flush(PsTally *tally, const PsBatch *batch);
+
+/* Adds to the worker's partial what flushes on its segment copied to a PsDrafting. */
+void ps_tally_replay(PsWorker *worker, gconstpointer copied, gsize n_bytes);

@@ -124,7 +124,7 @@ void ps_totals_flush(const PsTotals *totals, const PsBatch *batch) {
 /* Sets @moments to those of @accumulator's column in what @matcher selects, if they are stored. */
 static gboolean read_summary(PsWorker *worker, const PsAccumulator *accumulator,
                              const PsMatcher *matcher, guint32 n_matches, PsMoments *moments) {
-  PsSegmentColumn column = ps_segment_column(worker->segment, accumulator->column);
+  PsSegmentColumn column = ps_column_in_segment(worker->segment, accumulator->column);
   *moments = (PsMoments){0};
   if (column.coding.n_values == 0) return TRUE;
   if (method_for(accumulator->kind, &column) == BY_MATCH_COUNT) {
@@ -145,10 +145,12 @@ static gboolean read_summary(PsWorker *worker, const PsAccumulator *accumulator,
   return TRUE;
 }
 
-static gboolean has_one_cell(const PsGrouping *grouping, const PsSegment *segment) {
+static gboolean has_one_cell(const PsGrouping *grouping, const PsWorker *worker) {
+  if (grouping->is_itemized) return FALSE;
   for (guint k = 0; k < grouping->keys->len; k++) {
-    PsSegmentColumn column = ps_segment_column(segment, ps_grouping_key(grouping, k)->column);
-    if (!ps_key_is_uniform(&column)) return FALSE;
+    PsSegmentColumn column =
+        ps_column_in_segment(worker->segment, ps_grouping_key(grouping, k)->column);
+    if (!ps_key_is_one_digit(grouping, k, &column, worker->run->plan)) return FALSE;
   }
   return TRUE;
 }
@@ -162,8 +164,7 @@ static gboolean may_have_summaries(const PsWorker *worker, const PsPass *pass,
   for (guint i = 0; i < plan->accumulators->len; i++)
     if (ps_plan_accumulator(plan, i)->kind > PS_GATHER_MOMENTS) return FALSE;
   for (guint i = 0; i < pass->groupings->len; i++)
-    if (!has_one_cell(ps_plan_grouping(plan, g_array_index(pass->groupings, guint, i)),
-                      worker->segment))
+    if (!has_one_cell(ps_plan_grouping(plan, g_array_index(pass->groupings, guint, i)), worker))
       return FALSE;
   return TRUE;
 }
@@ -181,7 +182,7 @@ gboolean ps_totals_add_summaries(PsWorker *worker, const PsPass *pass, const PsM
 
   PsBatch batch = ps_batch_init(worker, &all);
   for (guint i = 0; i < pass->groupings->len; i++) {
-    PsGrid grid = {&worker->partial->groups[g_array_index(pass->groupings, guint, i)], 1};
+    PsGrid grid = {&worker->partial->groups[g_array_index(pass->groupings, guint, i)], 1, NULL};
     Target target;
     if (!ps_keys_open(&batch, grid.groups->grouping) ||
         find_targets(&batch, &grid, 1, &target) == 0)

@@ -1,158 +1,112 @@
 /* The last step of a query: from merged states to ordered rows. */
 #include <math.h>
 
-#include "compute/state/ps-partial.h"
+#include "compute/state/ps-finish.h"
+#include "compute/state/ps-overflow.h"
+#include "compute/state/ps-ranking.h"
 
-enum { ROWS_BETWEEN_CHECKS = 1024 };
-
-/* Groups are sorted as pointers to their values of the metrics that order them. Keys are looked up
- * only to break ties. */
-typedef struct {
-  const PsGroups *groups;
-  PsValue *values;
-  guint stride;
-} Ranking;
-
-static guint32 index_of(const Ranking *ranking, const PsValue *values) {
-  return (guint32)((values - ranking->values) / ranking->stride);
+static long double magnitude_of(const PsValue *value) {
+  return value->type.kind == PS_DOUBLE ? value->real : (long double)value->number;
 }
 
-/* Nulls come last in either direction. */
-static int compare_values(const PsValue *a, const PsValue *b, gboolean is_descending) {
-  gboolean is_reversed = is_descending && a->type.kind != PS_NULL && b->type.kind != PS_NULL;
-  return is_reversed ? ps_value_compare(b, a) : ps_value_compare(a, b);
+/* A part and its whole have one type, so their scales cancel. */
+static PsValue share_of(PsValue part, PsValue whole) {
+  if (part.type.kind == PS_NULL || whole.type.kind == PS_NULL || magnitude_of(&whole) == 0)
+    return (PsValue){0};
+  if (!isfinite(magnitude_of(&whole))) return whole;
+  return ps_value_double((double)(magnitude_of(&part) / magnitude_of(&whole)) + 0.0);
 }
 
-static int compare_groups(gconstpointer left, gconstpointer right, gpointer data) {
-  const Ranking *ranking = data;
-  const PsValue *a = left, *b = right;
-  const GArray *terms = ranking->groups->grouping->order;
-  int order = 0;
-  for (guint i = 0, n_metrics = 0; order == 0 && i < terms->len; i++) {
-    const PsOrder *term = &g_array_index(terms, PsOrder, i);
-    if (term->is_metric) {
-      order = compare_values(&a[n_metrics], &b[n_metrics], term->is_descending);
-      n_metrics++;
-    } else {
-      PsValue x = ps_groups_key_value(ranking->groups, index_of(ranking, a), term->index);
-      PsValue y = ps_groups_key_value(ranking->groups, index_of(ranking, b), term->index);
-      order = compare_values(&x, &y, term->is_descending);
-    }
-  }
-  return order;
+static PsValue show_metric(const PsPartial *partial, const PsGroups *groups, guint32 index,
+                           guint metric) {
+  const PsPlan *plan = partial->run->plan;
+  PsValue value = ps_groups_metric_value(groups, index, metric);
+  if (!ps_plan_metric(plan, metric)->is_share) return value;
+  return share_of(value, ps_groups_metric_value(&partial->groups[plan->scope], 0, metric));
 }
 
-static gboolean check_now_and_then(const PsRun *run, guint64 row, GError **error) {
-  return row % ROWS_BETWEEN_CHECKS != 0 || ps_run_check(run, g_get_monotonic_time(), error);
-}
-
-static gboolean rank_groups(const Ranking *ranking, PsTop *top, GError **error) {
-  const PsGroups *groups = ranking->groups;
-  const GArray *terms = groups->grouping->order;
-  for (guint32 i = 0; i < groups->n_groups; i++) {
-    PsValue *values = ranking->values + (gsize)i * ranking->stride, *next = values;
-    for (guint k = 0; groups->n_groups > 1 && k < terms->len; k++)
-      if (g_array_index(terms, PsOrder, k).is_metric)
-        *next++ = ps_groups_metric_value(groups, i, g_array_index(terms, PsOrder, k).index);
-    if (ps_top_wants(top, values)) ps_top_add(top, values);
-    if (!check_now_and_then(groups->run, i, error)) return FALSE;
-  }
-  ps_top_settle(top);
-  return TRUE;
-}
-
-static gboolean add_row(const PsGroups *groups, guint32 index, PsRows *rows, GError **error) {
-  const PsPlan *plan = groups->run->plan;
+gboolean ps_finish_add_row(const PsPartial *partial, const PsValue *keys, guint n_keys,
+                           const PsGroups *groups, guint32 index, PsRows *rows, GError **error) {
   gsize n_bytes = 0;
-  for (guint k = 0; k < groups->n_keys + plan->n_shown_metrics; k++) {
-    PsValue value = k < groups->n_keys ? ps_groups_key_value(groups, index, k)
-                                       : ps_groups_metric_value(groups, index, k - groups->n_keys);
-    if (value.type.kind == PS_DOUBLE && !isfinite(value.real))
-      return ps_fail(error, PS_ERROR_LIMIT,
-                     "%s is too large for a double; leave out the largest values",
+  for (guint k = 0; k < rows->names->len; k++) {
+    PsValue value = k < n_keys ? keys[k] : show_metric(partial, groups, index, k - n_keys);
+    if (ps_value_has_overflowed(&value))
+      return ps_fail(error, PS_ERROR_LIMIT, "%s" PS_OVERFLOW_MESSAGE,
                      (const char *)rows->names->pdata[k]);
     ps_rows_add_cell(rows, &value);
     n_bytes += sizeof value + (value.type.kind == PS_TEXT ? strlen(value.text) : 0);
   }
-  ps_budget_charge(&groups->run->budget, (gssize)n_bytes);
-  return TRUE;
+  ps_budget_charge(&partial->run->budget, (gssize)n_bytes);
+  return ps_run_check_now_and_then(partial->run, ps_rows_count(rows), error);
 }
 
-static PsRows *rows_for(const PsGroups *groups) {
-  const PsPlan *plan = groups->run->plan;
-  PsRows *rows = ps_rows_new();
-  rows->n_total = groups->n_groups;
-  for (guint k = 0; k < groups->n_keys; k++)
-    ps_rows_add_column(rows, ps_grouping_key(groups->grouping, k)->name,
-                       ps_grouping_key(groups->grouping, k)->type.kind);
-  for (guint k = 0; k < plan->n_shown_metrics; k++) {
-    const PsMetric *metric = &g_array_index(plan->metrics, PsMetric, k);
-    ps_rows_add_column(rows, metric->name, ps_metric_kind(metric));
-  }
-  return rows;
+void ps_finish_add_metric_columns(const PsPlan *plan, PsRows *rows) {
+  for (guint k = 0; k < plan->n_shown_metrics; k++)
+    ps_rows_add_column(rows, ps_plan_metric(plan, k)->name,
+                       ps_metric_kind(ps_plan_metric(plan, k)));
 }
 
-static PsRows *finish_groups(const PsGroups *groups, GError **error) {
+guint64 ps_finish_count(const PsGroups *groups, guint64 n_more) {
+  if (groups->n_total == PS_TOTAL_UNKNOWN) return PS_TOTAL_UNKNOWN;
+  guint64 n_total = MAX(groups->n_groups, groups->n_total) + n_more;
+  return groups->run->plan->no_total && n_total > ps_grouping_n_wanted(groups->grouping)
+             ? PS_TOTAL_UNKNOWN
+             : n_total;
+}
+
+static PsRows *finish_groups(const PsPartial *partial, GError **error) {
+  const PsGroups *groups = &partial->groups[0];
   const PsGrouping *grouping = groups->grouping;
-  guint stride = MAX(grouping->order->len - groups->n_keys, 1);
-  g_autofree PsValue *values = g_new(PsValue, (gsize)groups->n_groups * stride);
-  ps_budget_charge(&groups->run->budget,
-                   (gssize)((gsize)groups->n_groups * stride * sizeof *values));
-  Ranking ranking = {groups, values, stride};
-  g_auto(PsTop) top = {0};
-  ps_top_init(&top, grouping->limit + grouping->offset, compare_groups, &ranking, NULL);
-  if (!rank_groups(&ranking, &top, error)) return NULL;
+  g_autoptr(GArray) ranked = ps_groups_rank(groups, grouping->order->len, error);
+  if (ranked == NULL) return NULL;
 
-  g_autoptr(PsRows) rows = rows_for(groups);
-  for (guint64 i = grouping->offset; i < top.items->len; i++)
-    if (!add_row(groups, index_of(&ranking, top.items->pdata[i]), rows, error) ||
-        !check_now_and_then(groups->run, i + 1, error))
-      return NULL;
+  g_autoptr(PsRows) rows = ps_rows_new();
+  rows->n_total = ps_finish_count(groups, 0);
+  for (guint k = 0; k < groups->n_keys; k++)
+    ps_rows_add_column(rows, ps_grouping_key(grouping, k)->name,
+                       ps_grouping_key(grouping, k)->type.kind);
+  ps_finish_add_metric_columns(partial->run->plan, rows);
+  for (guint64 i = grouping->offset; i < ranked->len; i++) {
+    guint32 index = g_array_index(ranked, guint32, i);
+    PsValue keys[PS_MAX_KEYS];
+    for (guint k = 0; k < groups->n_keys; k++) keys[k] = ps_groups_key_value(groups, index, k);
+    if (!ps_finish_add_row(partial, keys, groups->n_keys, groups, index, rows, error)) return NULL;
+  }
   return g_steal_pointer(&rows);
 }
 
-static char *explain_run(const PsPartial *partial) {
+void ps_partial_explain(const PsPartial *partial, GString *out) {
   const PsRun *run = partial->run;
   const guint64 *work = partial->work;
   const PsChange *change = &run->view.version->change;
-  GString *out = g_string_new(NULL);
   ps_plan_explain(run->plan, out);
   g_string_append_printf(out,
                          "matched: %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT
                          " records of version %" G_GUINT64_FORMAT "\n",
                          work[PS_WORK_MATCHES], change->n_records, change->version);
-  static const char *const ways[] = {[PS_WORK_PRUNED] = "pruned by partition",
-                                     [PS_WORK_RULED_OUT] = "ruled out",
-                                     [PS_WORK_SUMMARISED] = "from summaries",
-                                     [PS_WORK_PROBED] = "by a narrow pair",
-                                     [PS_WORK_MASKED] = "by bitmaps"};
-  for (PsWorkCount way = PS_WORK_PRUNED; way <= PS_WORK_MASKED; way++)
+  static const char *const ways[] = {
+      [PS_WORK_PRUNED] = "pruned by partition", [PS_WORK_RULED_OUT] = "ruled out",
+      [PS_WORK_SUMMARISED] = "from summaries",  [PS_WORK_PROBED] = "by a narrow pair",
+      [PS_WORK_MASKED] = "by bitmaps",          [PS_WORK_CACHED] = "from the cache"};
+  for (PsWorkCount way = PS_WORK_PRUNED; way <= PS_WORK_CACHED; way++)
     g_string_append_printf(out, "%s%" G_GUINT64_FORMAT " %s",
                            way == PS_WORK_PRUNED ? "segments: " : ", ", work[way], ways[way]);
   g_string_append_printf(out,
                          "\nread: %" G_GUINT64_FORMAT " stored rows, %" G_GUINT64_FORMAT
                          " bytes unpacked; the rest was in memory\nkernels: %s\n",
                          work[PS_WORK_READS], work[PS_WORK_BYTES_READ], run->kernels->name);
-  return g_string_free(out, FALSE);
 }
 
-PsResult *ps_partial_finish(PsPartial *partial, gboolean explain, GError **error) {
+PsResult *ps_partial_finish(PsPartial *partial, GError **error) {
   const PsPlan *plan = partial->run->plan;
   g_autoptr(PsResult) result = ps_result_new();
   result->version = partial->run->view.version->change.version;
-  for (guint i = 0; i < plan->groupings->len; i++) {
-    PsRows *rows = finish_groups(&partial->groups[i], error);
-    if (rows == NULL) return NULL;
-    if (i == 0)
-      result->rows = rows;
-    else
-      g_ptr_array_add(result->facets, rows);
-  }
+  result->rows = finish_groups(partial, error);
+  if (result->rows == NULL || !ps_finish_facets(partial, result->facets, error)) return NULL;
   if (plan->records != NULL) {
     result->records = ps_records_fetch(&partial->records, error);
     if (result->records == NULL) return NULL;
     result->records->n_total = partial->work[PS_WORK_MATCHES];
   }
-  if (explain) result->plan = explain_run(partial);
   return g_steal_pointer(&result);
 }

@@ -4,20 +4,17 @@
 
 #include "compute/state/ps-gatherer.h"
 #include "compute/state/ps-set.h"
-
-/* Keeps numbers on either side of zero close together, so that they can share a bitmap. */
-#define SIGN_BIT ((guint64)1 << 63)
+#include "compute/state/ps-sort.h"
 
 static void distinct_add(const PsFeed *feed, const PsGatherContext *context) {
   for (gsize i = 0; feed->groups != NULL && i < feed->n_values; i++)
-    ps_set_add(ps_feed_state(feed, i), (guint64)feed->values[i].ordinal ^ SIGN_BIT,
-               context->budget);
+    ps_set_add(ps_feed_state(feed, i), ps_set_member_of(feed->values[i].ordinal), context->budget);
   if (feed->groups != NULL) return;
 
   /* Copies, which the compiler knows that setting a bit cannot change. */
   PsSet *set = (PsSet *)feed->states, seen = *set;
   for (const PsDatum *value = feed->values, *end = value + feed->n_values; value < end; value++) {
-    guint64 member = (guint64)value->ordinal ^ SIGN_BIT;
+    guint64 member = ps_set_member_of(value->ordinal);
     if (G_LIKELY(member - seen.base < seen.n_bits)) {
       ps_bits_set(seen.words, member - seen.base);
     } else {
@@ -31,29 +28,50 @@ static void distinct_merge(gpointer state, gpointer other, const PsGatherContext
   ps_set_merge(state, other, context->budget);
 }
 
-static PsValue distinct_finish(gconstpointer state, G_GNUC_UNUSED const PsMetric *metric,
-                               G_GNUC_UNUSED const PsGatherContext *context) {
-  return ps_value_integer(ps_set_size(state));
+static PsValue distinct_finish(gconstpointer state, const PsMetric *metric,
+                               const PsGatherContext *context) {
+  if (metric->function != PS_OF_DISTINCT) return ps_value_integer(ps_set_size(state));
+  g_autofree PsDatum *values = g_new(PsDatum, ps_set_size(state) + 1);
+  gsize n_values = 0;
+  for (guint64 cursor = 0, member; ps_set_next(state, &cursor, &member);)
+    values[n_values++].ordinal = ps_set_ordinal_of(member);
+  PsGatherContext passing = *context;
+  passing.budget = &(PsBudget){0};
+  return ps_gather_once(&(PsMetric){.function = metric->of_distinct, .level = metric->level},
+                        values, n_values, &passing);
 }
 
 static void distinct_put(gconstpointer state, GString *out, const PsGatherContext *context) {
-  ps_put_u64(out, ps_set_size(state));
-  for (guint64 cursor = 0, member; ps_set_next(state, &cursor, &member);) {
-    if (context->lexicon != NULL)
-      ps_put_text(out, ps_lexicon_text(context->lexicon, (guint32)member));
-    else
-      ps_put_u64(out, member);
+  if (context->lexicon == NULL) {
+    ps_set_put(state, out);
+    return;
   }
+  g_autofree PsSortItem *items = g_new(PsSortItem, ps_set_size(state));
+  gsize n_items = 0;
+  for (guint64 cursor = 0, member; ps_set_next(state, &cursor, &member);)
+    items[n_items++].text = ps_lexicon_text(context->lexicon, (guint32)member);
+  ps_sort_by_text(items, n_items);
+  ps_wire_put(out, n_items);
+  for (gsize i = 0; i < n_items; i++)
+    ps_wire_put_next_text(out, i > 0 ? items[i - 1].text : "", items[i].text);
 }
 
 static void distinct_take(gpointer state, PsReader *reader, const PsGatherContext *context) {
-  for (guint64 n_left = ps_take_u64(reader); n_left > 0 && !reader->failed; n_left--)
-    ps_set_add(
-        state,
-        context->lexicon != NULL
-            ? ps_lexicon_id(context->lexicon, ps_take_text(reader), context->budget) ^ SIGN_BIT
-            : ps_take_u64(reader),
-        context->budget);
+  if (context->lexicon == NULL) {
+    ps_set_take(state, reader, context->budget);
+    return;
+  }
+  g_autoptr(GString) text = g_string_new(NULL);
+  for (guint64 n_left = ps_wire_take(reader); n_left > 0 && !reader->failed; n_left--) {
+    ps_wire_take_next_text(reader, text);
+    ps_set_add(state, ps_set_member_of(ps_lexicon_id(context->lexicon, text->str, context->budget)),
+               context->budget);
+    if (ps_budget_is_exceeded(context->budget)) ps_reader_refuse(reader);
+  }
+}
+
+static gsize distinct_measure(gconstpointer state) {
+  return ps_set_measure(state);
 }
 
 static void distinct_clear(gpointer state) {
@@ -62,7 +80,7 @@ static void distinct_clear(gpointer state) {
 
 const PsGatherer ps_gather_distinct = {sizeof(PsSet),  PS_AS_IDS,       distinct_add,
                                        distinct_merge, distinct_finish, distinct_put,
-                                       distinct_take,  distinct_clear};
+                                       distinct_take,  distinct_clear,  distinct_measure};
 
 /* Keeps the hashes whose top @level bits are zero, at the lowest level that leaves few enough. That
  * depends only on the values, so the estimate is the same however they were sharded. It is exact
@@ -83,7 +101,7 @@ static void raise_level(Sketch *sketch, guint level, PsBudget *budget) {
   *sketch = (Sketch){.level = level};
   for (guint64 cursor = 0, hash; ps_set_next(&all, &cursor, &hash);)
     if (is_sampled(hash, level)) ps_set_add(&sketch->hashes, hash, budget);
-  ps_budget_charge(budget, -(gssize)(all.n_words * sizeof(guint64)));
+  ps_budget_charge(budget, -(gssize)ps_set_measure(&all));
   ps_set_clear(&all);
 }
 
@@ -134,5 +152,10 @@ static void sketch_clear(gpointer data) {
   ps_set_clear(&((Sketch *)data)->hashes);
 }
 
-const PsGatherer ps_gather_sketch = {sizeof(Sketch), PS_AS_DATA, sketch_add,  sketch_merge,
-                                     sketch_finish,  sketch_put, sketch_take, sketch_clear};
+static gsize sketch_measure(gconstpointer data) {
+  return ps_set_measure(&((const Sketch *)data)->hashes);
+}
+
+const PsGatherer ps_gather_sketch = {sizeof(Sketch), PS_AS_DATA,    sketch_add,
+                                     sketch_merge,   sketch_finish, sketch_put,
+                                     sketch_take,    sketch_clear,  sketch_measure};

@@ -19,6 +19,13 @@ static void count_add(const PsFeed *feed, G_GNUC_UNUSED const PsGatherContext *c
 }
 
 static void sum_add(const PsFeed *feed, G_GNUC_UNUSED const PsGatherContext *context) {
+  if (feed->groups == NULL) {
+    PsSum *state = (PsSum *)feed->states;
+    PsInt128 sum = state->sum;
+    for (gsize i = 0; i < feed->n_values; i++) sum += feed->values[i].ordinal;
+    *state = (PsSum){sum, state->count + feed->n_values};
+    return;
+  }
   for (gsize i = 0; i < feed->n_values; i++) {
     PsSum *state = ps_feed_state(feed, i);
     state->sum += feed->values[i].ordinal;
@@ -216,6 +223,11 @@ static void extremes_clear(gpointer data) {
   g_free(((Extremes *)data)->max);
 }
 
+static gsize extremes_measure(gconstpointer data) {
+  const Extremes *state = data;
+  return state->min != NULL ? strlen(state->min) + strlen(state->max) : 0;
+}
+
 const PsGatherer ps_gather_extremes = {sizeof(Extremes), PS_AS_DATA,      extremes_add,
                                        extremes_merge,   extremes_finish, extremes_put,
-                                       extremes_take,    extremes_clear};
+                                       extremes_take,    extremes_clear,  extremes_measure};

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "compute/state/ps-gatherer.h"
-#include "compute/state/ps-select.h"
+#include "storage/value/ps-arrays.h"
 
 /* A level lies @fraction (of PS_LEVEL_ONE) of the way from the value at @rank to the next. */
 typedef struct {
@@ -28,15 +28,9 @@ static PsValue between_decimals(gint64 low, gint64 high, guint scale, Place plac
   return value;
 }
 
-/* A list of runs, so that neither growing nor merging copies anything. */
-typedef struct {
-  PsValueRun *runs;
-  guint64 count;
-} Samples;
-
 enum { MIN_RUN_VALUES = 4, MAX_RUN_VALUES = 1 << 13 };
 
-static PsValueRun *run_with_room(Samples *samples, gsize n_coming, PsBudget *budget) {
+static PsValueRun *run_with_room(PsSamples *samples, gsize n_coming, PsBudget *budget) {
   if (samples->runs != NULL && samples->runs->n_values < samples->runs->capacity)
     return samples->runs;
   gsize capacity = CLAMP(MAX(samples->count, n_coming), MIN_RUN_VALUES, MAX_RUN_VALUES);
@@ -47,7 +41,7 @@ static PsValueRun *run_with_room(Samples *samples, gsize n_coming, PsBudget *bud
   return samples->runs = run;
 }
 
-static inline void append(Samples *samples, const PsDatum *values, gsize n_values,
+static inline void append(PsSamples *samples, const PsDatum *values, gsize n_values,
                           PsBudget *budget) {
   while (n_values > 0) {
     PsValueRun *run = run_with_room(samples, n_values, budget);
@@ -62,28 +56,35 @@ static inline void append(Samples *samples, const PsDatum *values, gsize n_value
 
 static void samples_add(const PsFeed *feed, const PsGatherContext *context) {
   if (feed->groups == NULL)
-    append((Samples *)feed->states, feed->values, feed->n_values, context->budget);
+    append((PsSamples *)feed->states, feed->values, feed->n_values, context->budget);
   for (gsize i = 0; feed->groups != NULL && i < feed->n_values; i++)
     append(ps_feed_state(feed, i), &feed->values[i], 1, context->budget);
 }
 
 static void samples_merge(gpointer data, gpointer other_data,
                           G_GNUC_UNUSED const PsGatherContext *context) {
-  Samples *samples = data, *other = other_data;
+  PsSamples *samples = data, *other = other_data;
   PsValueRun **end = &other->runs;
   while (*end != NULL) end = &(*end)->next;
   *end = samples->runs;
   samples->runs = g_steal_pointer(&other->runs);
   samples->count += other->count;
+  ps_bins_merge(&samples->bins, &other->bins);
 }
 
 static PsValue samples_finish(gconstpointer data, const PsMetric *metric,
                               const PsGatherContext *context) {
-  const Samples *samples = data;
-  if (samples->count == 0) return (PsValue){0};
-  Place place = place_of(metric->level, samples->count);
+  const PsSamples *samples = data;
+  guint64 count = samples->count > 0 ? samples->count : ps_bins_count_values(&samples->bins);
+  if (count == 0) return (PsValue){0};
+  Place place = place_of(metric->level, count);
   gint64 low, high;
-  ps_select_neighbours(context->kernels, samples->runs, samples->count, place.rank, &low, &high);
+  if (samples->count > 0) {
+    ps_select_neighbours(context->kernels, samples->runs, count, place.rank, &low, &high);
+  } else {
+    low = ps_bins_value_at(&samples->bins, place.rank);
+    high = ps_bins_value_at(&samples->bins, place.rank + (place.fraction > 0));
+  }
   if (context->type.kind != PS_DOUBLE)
     return between_decimals(low, high, context->type.scale, place);
   return between_doubles(ps_ordinal_to_double(low), ps_ordinal_to_double(high), place);
@@ -91,26 +92,46 @@ static PsValue samples_finish(gconstpointer data, const PsMetric *metric,
 
 static void samples_put(gconstpointer data, GString *out,
                         G_GNUC_UNUSED const PsGatherContext *context) {
-  const Samples *samples = data;
-  ps_put_u64(out, samples->count);
-  for (const PsValueRun *run = samples->runs; run != NULL; run = run->next)
-    ps_put(out, run->values, run->n_values * sizeof *run->values);
+  ps_bins_put(&((const PsSamples *)data)->bins, out);
 }
 
-static void samples_take(gpointer state, PsReader *reader, const PsGatherContext *context) {
-  for (guint64 n_left = ps_take_u64(reader); n_left > 0 && !reader->failed; n_left--)
-    append(state, &(PsDatum){(gint64)ps_take_u64(reader)}, 1, context->budget);
+static void samples_take(gpointer data, PsReader *reader, const PsGatherContext *context) {
+  ps_bins_take(&((PsSamples *)data)->bins, reader, context->budget);
 }
 
-static void samples_clear(gpointer data) {
-  for (PsValueRun *run = ((Samples *)data)->runs, *next; run != NULL; run = next) {
+static void drop_values(PsSamples *samples) {
+  for (PsValueRun *run = g_steal_pointer(&samples->runs), *next; run != NULL; run = next) {
     next = run->next;
     g_free(run);
   }
+  samples->count = 0;
 }
 
-const PsGatherer ps_gather_samples = {sizeof(Samples), PS_AS_DATA,  samples_add,  samples_merge,
-                                      samples_finish,  samples_put, samples_take, samples_clear};
+static void samples_clear(gpointer data) {
+  drop_values(data);
+  ps_bins_clear(&((PsSamples *)data)->bins);
+}
+
+static gsize samples_measure(gconstpointer data) {
+  const PsSamples *samples = data;
+  return samples->count * sizeof(gint64) + ps_bins_measure(&samples->bins);
+}
+
+const PsGatherer ps_gather_samples = {sizeof(PsSamples), PS_AS_DATA,     samples_add,
+                                      samples_merge,     samples_finish, samples_put,
+                                      samples_take,      samples_clear,  samples_measure};
+
+void ps_samples_bin(PsSamples *samples, const PsBins *within, gsize most_bins, PsBudget *budget) {
+  ps_bins_add(&samples->bins, samples->runs, within, most_bins, budget);
+  ps_budget_charge(budget, -(gssize)(samples->count * sizeof(gint64)));
+  drop_values(samples);
+}
+
+void ps_samples_pick(const PsSamples *samples, guint32 level, PsSamples *wanted) {
+  Place place = place_of(level, ps_bins_count_values(&samples->bins));
+  ps_bins_pick(&samples->bins, place.rank, &wanted->bins);
+  ps_bins_pick(&samples->bins, place.rank + (place.fraction > 0), &wanted->bins);
+}
 
 /* A bucket is a double rounded to 8 bits of fraction, which is within 0.2% of it. A slot of this
  * hash table holds a bucket above its count, so that slots sort as their values do. */
@@ -173,10 +194,6 @@ static void histogram_merge(gpointer state, gpointer other_data, const PsGatherC
     if (other->slots[i] != 0) add_slot(state, other->slots[i], context->budget);
 }
 
-static int compare_slots(const void *a, const void *b) {
-  return (*(const guint64 *)a > *(const guint64 *)b) - (*(const guint64 *)a < *(const guint64 *)b);
-}
-
 static double value_at(const guint64 *sorted, guint64 rank) {
   for (; rank >= (*sorted & COUNT_MASK); sorted++) rank -= *sorted & COUNT_MASK;
   return value_of(*sorted);
@@ -189,7 +206,7 @@ static PsValue histogram_finish(gconstpointer data, const PsMetric *metric,
   for (guint32 i = 0; i < histogram->n_slots; i++) count += histogram->slots[i] & COUNT_MASK;
   if (count == 0) return (PsValue){0};
   g_autofree guint64 *sorted = g_memdup2(histogram->slots, histogram->n_slots * sizeof *sorted);
-  qsort(sorted, histogram->n_slots, sizeof *sorted, compare_slots);
+  qsort(sorted, histogram->n_slots, sizeof *sorted, ps_order_u64s);
   Place place = place_of(metric->level, count);
   return between_doubles(value_at(sorted, place.rank),
                          value_at(sorted, MIN(place.rank + 1, count - 1)), place);
@@ -211,6 +228,10 @@ static void histogram_clear(gpointer data) {
   g_free(((Histogram *)data)->slots);
 }
 
+static gsize histogram_measure(gconstpointer data) {
+  return ((const Histogram *)data)->n_slots * sizeof(guint64);
+}
+
 const PsGatherer ps_gather_histogram = {sizeof(Histogram), PS_AS_DATA,       histogram_add,
                                         histogram_merge,   histogram_finish, histogram_put,
-                                        histogram_take,    histogram_clear};
+                                        histogram_take,    histogram_clear,  histogram_measure};

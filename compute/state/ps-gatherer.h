@@ -4,6 +4,7 @@
 #pragma once
 #include "compute/kernels/ps-kernels.h"
 #include "compute/plan/ps-plan.h"
+#include "compute/state/ps-bins.h"
 #include "compute/state/ps-lexicon.h"
 
 /* What a state's methods may need. */
@@ -42,10 +43,11 @@ typedef struct {
   void (*merge)(gpointer state, gpointer other, const PsGatherContext *context);
   /* Text in the result is borrowed from the state. A double may be infinite. */
   PsValue (*finish)(gconstpointer state, const PsMetric *metric, const PsGatherContext *context);
-  /* These three are NULL for a state that is only its own bytes. */
+  /* These four are NULL for a state that is only its own bytes. */
   void (*put)(gconstpointer state, GString *out, const PsGatherContext *context);
   void (*take)(gpointer empty_state, PsReader *reader, const PsGatherContext *context);
   void (*clear)(gpointer state);
+  gsize (*measure)(gconstpointer state); /* the memory that it points to */
 } PsGatherer;
 
 extern const PsGatherer ps_gather_count, ps_gather_sum, ps_gather_moments, ps_gather_reals,
@@ -63,9 +65,29 @@ static inline const PsGatherer *ps_gatherer(PsGatherKind kind) {
   return gatherers[kind];
 }
 
+/* Returns: @metric of @values alone, which are in its gatherer's form. Text is one of theirs. */
+PsValue ps_gather_once(const PsMetric *metric, const PsDatum *values, gsize n_values,
+                       const PsGatherContext *context);
+
+/* Restates a metric's value in @type. A quantile comes with only the decimals that it needs. */
+PsValue ps_value_restate(PsValue value, PsType type);
+
 /* The state of both PS_GATHER_COUNT and PS_GATHER_SUM. That of PS_GATHER_MOMENTS is a PsMoments.
  * Scans add to these three in bulk. */
 typedef struct {
   PsInt128 sum;
   guint64 count;
 } PsSum;
+
+/* The state of PS_GATHER_SAMPLES. A scan lists values; only bins travel. To finish, it must have
+ * either values alone, or settled bins that are one value wide at the metric's level. */
+typedef struct {
+  PsValueRun *runs; /* a list, so that neither growing nor merging copies anything */
+  guint64 count;    /* of their values */
+  PsBins bins;
+} PsSamples;
+
+/* Moves the values to the bins, as ps_bins_add() says. */
+void ps_samples_bin(PsSamples *samples, const PsBins *within, gsize most_bins, PsBudget *budget);
+/* Adds the bins that decide the quantile at @level to those of @wanted. */
+void ps_samples_pick(const PsSamples *samples, guint32 level, PsSamples *wanted);

@@ -19,8 +19,14 @@ static guint hash_text(gconstpointer text) {
   return (guint)XXH3_64bits(text, strlen(text));
 }
 
-static void lexicon_free(gpointer data) {
-  PsLexicon *lexicon = data;
+PsLexicon *ps_lexicon_new(void) {
+  PsLexicon *lexicon = g_new0(PsLexicon, 1);
+  lexicon->ids = g_hash_table_new(hash_text, g_str_equal);
+  lexicon->texts = g_string_chunk_new(TEXT_CHUNK_BYTES);
+  return lexicon;
+}
+
+void ps_lexicon_free(PsLexicon *lexicon) {
   for (gsize i = 0; i < G_N_ELEMENTS(lexicon->shelves); i++) g_free(lexicon->shelves[i]);
   g_hash_table_unref(lexicon->ids);
   g_string_chunk_free(lexicon->texts);
@@ -29,20 +35,21 @@ static void lexicon_free(gpointer data) {
 
 PsLexicon *ps_lexicon_get(const PsVersion *version, const PsColumn *column, PsPins *pins) {
   static _Atomic guint64 n_made;
-  /* One for each version, so that texts which left the table do not pile up. */
+  /* One for each version, and each hour of its writes, so that texts which left the table do not
+   * pile up. */
+  guint64 hour = (guint64)(version->live.folded_us / G_TIME_SPAN_HOUR);
   PsCacheKey key = {ps_segment_id(version->table_id, 0),
-                    version->change.version,
+                    version->change.version + (hour << 32),
                     column->id,
                     PS_CACHED_LEXICON,
                     {0}};
   PsLexicon *lexicon = ps_cache_find(pins, &key);
   if (lexicon != NULL) return lexicon;
-  lexicon = g_new0(PsLexicon, 1);
+  lexicon = ps_lexicon_new();
   lexicon->key = key;
   lexicon->serial = ++n_made;
-  lexicon->ids = g_hash_table_new(hash_text, g_str_equal);
-  lexicon->texts = g_string_chunk_new(TEXT_CHUNK_BYTES);
-  return ps_cache_add(pins, &key, lexicon, sizeof *lexicon + TEXT_CHUNK_BYTES, lexicon_free);
+  return ps_cache_add(pins, &key, lexicon, sizeof *lexicon + TEXT_CHUNK_BYTES,
+                      (GDestroyNotify)ps_lexicon_free);
 }
 
 void ps_lexicon_report_size(PsLexicon *lexicon, PsCache *cache) {
@@ -71,6 +78,11 @@ guint32 ps_lexicon_id(PsLexicon *lexicon, const char *text, PsBudget *budget) {
   lexicon->n_bytes += n_bytes;
   ps_budget_charge(budget, (gssize)n_bytes);
   return id;
+}
+
+guint32 ps_lexicon_look_up(PsLexicon *lexicon, const char *text) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lexicon->lock);
+  return GPOINTER_TO_UINT(g_hash_table_lookup(lexicon->ids, text));
 }
 
 const char *ps_lexicon_text(const PsLexicon *lexicon, guint32 id) {

@@ -10,11 +10,18 @@ typedef struct PsLexicon PsLexicon;
 /* Returns: the lexicon that queries of @version share, borrowed from the cache through @pins. */
 PsLexicon *ps_lexicon_get(const PsVersion *version, const PsColumn *column, PsPins *pins);
 
+/* Returns: (transfer full): one for the caller alone. */
+PsLexicon *ps_lexicon_new(void);
+void ps_lexicon_free(PsLexicon *lexicon);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsLexicon, ps_lexicon_free)
+
 /* Tells the cache how much it has grown. */
 void ps_lexicon_report_size(PsLexicon *lexicon, PsCache *cache);
 
 /* A new text is charged to @budget. */
 guint32 ps_lexicon_id(PsLexicon *lexicon, const char *text, PsBudget *budget);
+/* Returns: 0 if @text has no id yet. */
+guint32 ps_lexicon_look_up(PsLexicon *lexicon, const char *text);
 const char *ps_lexicon_text(const PsLexicon *lexicon, guint32 id);
 
 /* One segment's codes as ids, each looked up once and remembered in the cache. */

@@ -28,22 +28,16 @@ void ps_partial_merge(PsPartial *partial, PsPartial *other) {
   ps_partial_free(other);
 }
 
-GBytes *ps_partial_to_bytes(PsPartial *partial) {
+void ps_partial_drain(PsPartial *partial, PsPartial *other) {
   const PsPlan *plan = partial->run->plan;
-  GString *out = g_string_new(NULL);
-  for (guint i = 0; i < plan->groupings->len; i++) ps_groups_put(&partial->groups[i], out);
-  if (plan->records != NULL) ps_records_put(&partial->records, out);
-  for (guint i = 0; i < PS_N_WORK_COUNTS; i++) ps_put_u64(out, partial->work[i]);
-  return g_string_free_to_bytes(out);
-}
-
-gboolean ps_partial_merge_bytes(PsPartial *partial, GBytes *bytes, GError **error) {
-  const PsPlan *plan = partial->run->plan;
-  PsReader reader = {g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), FALSE};
-  for (guint i = 0; i < plan->groupings->len; i++) ps_groups_take(&partial->groups[i], &reader);
-  if (plan->records != NULL) ps_records_take(&partial->records, &reader);
-  for (guint i = 0; i < PS_N_WORK_COUNTS; i++) partial->work[i] += ps_take_u64(&reader);
-  return ps_reader_is_done(&reader) ||
-         ps_fail(error, PS_ERROR_CORRUPT,
-                 "a partial result does not fit its query; run the same release everywhere");
+  for (guint i = 0; i < plan->groupings->len; i++)
+    if (!ps_groups_are_empty(&other->groups[i]))
+      ps_groups_drain(&partial->groups[i], &other->groups[i]);
+  if (plan->records != NULL) {
+    ps_records_merge(&partial->records, &other->records);
+    ps_top_find_last(&partial->records.top);
+    ps_top_empty(&other->records.top);
+  }
+  for (guint i = 0; i < PS_N_WORK_COUNTS; i++) partial->work[i] += other->work[i];
+  memset(other->work, 0, sizeof other->work);
 }

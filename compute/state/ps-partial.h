@@ -1,5 +1,5 @@
 /* What some of a query's records add up to. Partials of one plan and read view merge in any order
- * and at any depth, in memory or as bytes, and the last of them gives the answer.
+ * and at any depth, and the last of them gives the answer. ps-inquiry.h has them travel.
  * Threads: one at a time. It borrows its run. */
 #pragma once
 #include "compute/state/ps-groups.h"
@@ -13,6 +13,7 @@ typedef enum {
   PS_WORK_SUMMARISED, /* from a stored summary */
   PS_WORK_PROBED,     /* by walking one narrow pair */
   PS_WORK_MASKED,     /* with bitmaps */
+  PS_WORK_CACHED,     /* from the cache of partial results */
   PS_WORK_READS,
   PS_WORK_BYTES_READ,
   PS_N_WORK_COUNTS,
@@ -32,9 +33,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsPartial, ps_partial_free)
 /* Takes over @other, which belongs to the same run. */
 void ps_partial_merge(PsPartial *partial, PsPartial *other);
 
-/* Returns: (transfer full): bytes that hold values, never this node's ids. */
-GBytes *ps_partial_to_bytes(PsPartial *partial);
-gboolean ps_partial_merge_bytes(PsPartial *partial, GBytes *bytes, GError **error);
+/* The same, but @other is left empty, to be filled again. */
+void ps_partial_drain(PsPartial *partial, PsPartial *other);
+
+/* Applies the facets' searches, and sets their pinned groups apart. A scan ends with this. */
+gboolean ps_partial_sift(PsPartial *partial, GError **error);
+
+/* Sets @is_found to whether @facet's search, if it has one, keeps @value. */
+gboolean ps_facet_finds(const PsFacet *facet, const PsValue *value, gboolean *is_found,
+                        GError **error);
 
 /* Orders and cuts the groups, and reads the page of records. */
-PsResult *ps_partial_finish(PsPartial *partial, gboolean explain, GError **error);
+PsResult *ps_partial_finish(PsPartial *partial, GError **error);
+
+/* Appends the plan, and what running it touched, in lines for people. */
+void ps_partial_explain(const PsPartial *partial, GString *out);

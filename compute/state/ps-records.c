@@ -1,5 +1,8 @@
 #include "compute/state/ps-records.h"
 
+#include "compute/nested/ps-frame.h"
+#include "storage/segment/ps-rows.h"
+
 static gboolean has_text(const PsGrouping *sort, const PsCandidate *candidate, guint key) {
   return ps_grouping_key(sort, key)->type.kind == PS_TEXT && !(candidate->missing >> key & 1);
 }
@@ -28,6 +31,7 @@ void ps_records_init(PsRecords *records, PsRun *run) {
 
 void ps_records_clear(PsRecords *records) {
   ps_top_clear(&records->top);
+  g_clear_pointer(&records->page, ps_rows_free);
 }
 
 void ps_records_offer(PsRecords *records, const PsCandidate *candidate) {
@@ -94,18 +98,39 @@ void ps_records_take(PsRecords *records, PsReader *reader) {
   }
 }
 
-static gboolean fetch_cell(PsRun *run, const PsSegment *segment, const PsColumn *wanted,
-                           guint32 position, PsPins *pins, PsRows *rows) {
-  PsSegmentColumn column = ps_segment_column(segment, wanted);
-  const PsBlock *block = ps_column_block(&column, position / PS_BLOCK_RECORDS, pins);
-  if (block == NULL) return FALSE;
+/* Where one column of a record is. */
+typedef struct {
+  PsSegmentColumn column;
+  const PsBlock *block;
+} Source;
+
+/* Each cell is in another part of memory, so all are asked for before any is waited for. */
+static gboolean find_sources(const GPtrArray *columns, const PsSegment *segment, guint32 position,
+                             PsPins *pins, Source *sources) {
+  for (guint k = 0; k < columns->len; k++) {
+    sources[k].column = ps_column_in_segment(segment, columns->pdata[k]);
+    sources[k].block = ps_column_block(&sources[k].column, position / PS_BLOCK_RECORDS, pins);
+    if (sources[k].block == NULL) return FALSE;
+  }
+  for (const Source *source = sources; source < sources + columns->len; source++)
+    if (source->block->positions == NULL)
+      __builtin_prefetch((const guint8 *)source->block->codes +
+                         (gsize)(position % PS_BLOCK_RECORDS) * source->column.coding.width);
+  return TRUE;
+}
+
+static void fetch_cell(PsRun *run, const Source *source, const PsColumn *wanted, guint32 position,
+                       PsPins *pins, PsRows *rows) {
+  PsSegmentColumn column = source->column;
+  const PsBlock *block = source->block;
   guint32 from, to = 0;
   ps_block_find(&column, block, position % PS_BLOCK_RECORDS, &from, &to);
   const PsDatum *dictionary =
       from < to && ps_column_has_dictionary(&column) ? ps_column_dictionary(&column, pins) : NULL;
-  if (pins->error != NULL) return FALSE;
+  if (pins->error != NULL) return;
 
-  g_autofree PsValue *items = g_new0(PsValue, MAX(to - from, 1));
+  g_autofree PsValue *several = to - from > 1 ? g_new(PsValue, to - from) : NULL;
+  PsValue one = {0}, *items = several != NULL ? several : &one;
   gsize n_bytes = (to - from + 1) * sizeof(PsValue);
   for (guint32 i = from; i < to; i++) {
     PsDatum datum =
@@ -116,11 +141,39 @@ static gboolean fetch_cell(PsRun *run, const PsSegment *segment, const PsColumn 
   PsValue list = {.type = {PS_LIST, 0}, .items = items, .n_items = to - from};
   ps_rows_add_cell(rows, wanted->multi && from < to ? &list : items);
   ps_budget_charge(&run->budget, (gssize)n_bytes);
-  return TRUE;
 }
 
-PsRows *ps_records_fetch(PsRecords *records, GError **error) {
-  PsRun *run = records->run;
+static void fetch_record(PsRun *run, const PsSegment *segment, guint32 position,
+                         const Source *sources, PsPins *pins, PsRows *rows) {
+  const GPtrArray *columns = run->plan->record_columns;
+  g_auto(PsArenaMark) mark = ps_arena_mark(ps_arena_get());
+  PsFrame *frame = NULL;
+  for (guint k = 0; k < columns->len && pins->error == NULL; k++) {
+    const PsDerived *derived = ps_column_derived(columns->pdata[k]);
+    if (derived == NULL) {
+      fetch_cell(run, &sources[k], columns->pdata[k], position, pins, rows);
+      continue;
+    }
+    if (frame == NULL) frame = ps_frame_prune(ps_frame_new(run, segment, pins, &position, 1));
+    const PsValue *value;
+    if (!ps_frame_show(frame, derived->expr, NULL, &value)) return;
+    ps_rows_add_cell(rows, value);
+    ps_budget_charge(&run->budget, (gssize)ps_cells_measure(value, 1));
+  }
+}
+
+GArray *ps_records_list_page(PsRecords *records) {
+  GArray *places = g_array_new(FALSE, FALSE, sizeof(PsRecordPlace));
+  ps_top_settle(&records->top);
+  for (guint64 i = records->run->plan->records->offset; i < records->top.items->len; i++) {
+    const PsCandidate *record = records->top.items->pdata[i];
+    g_array_append_vals(places, &(PsRecordPlace){record->segment, record->shard, record->position},
+                        1);
+  }
+  return places;
+}
+
+PsRows *ps_records_read(PsRun *run, const GArray *places, GError **error) {
   const GPtrArray *columns = run->plan->record_columns;
   g_autoptr(PsRows) rows = ps_rows_new();
   for (guint k = 0; k < columns->len; k++)
@@ -128,16 +181,25 @@ PsRows *ps_records_fetch(PsRecords *records, GError **error) {
                        ((const PsColumn *)columns->pdata[k])->type.kind);
 
   g_auto(PsPins) pins = ps_pins_init(run->view.store->cache);
-  ps_top_settle(&records->top);
-  for (guint64 i = run->plan->records->offset; i < records->top.items->len; i++) {
-    const PsCandidate *record = records->top.items->pdata[i];
+  g_autofree Source *sources = g_new(Source, columns->len);
+  for (guint i = 0; i < places->len; i++) {
+    const PsRecordPlace *record = &g_array_index(places, PsRecordPlace, i);
     const PsSegment *segment =
         ps_segment_get(run->view.store->shards[record->shard], record->segment, &pins);
-    for (guint k = 0; segment != NULL && k < columns->len; k++)
-      if (!fetch_cell(run, segment, columns->pdata[k], record->position, &pins, rows)) break;
+    if (segment != NULL && record->position >= segment->header.n_records)
+      ps_report_damage(segment->id, &pins);
+    if (segment != NULL && pins.error == NULL &&
+        find_sources(columns, segment, record->position, &pins, sources))
+      fetch_record(run, segment, record->position, sources, &pins, rows);
     if (!ps_pins_check(&pins, error) || !ps_run_check(run, g_get_monotonic_time(), error))
       return NULL;
     ps_pins_release(&pins, 0);
   }
   return g_steal_pointer(&rows);
+}
+
+PsRows *ps_records_fetch(PsRecords *records, GError **error) {
+  if (records->page != NULL) return g_steal_pointer(&records->page);
+  g_autoptr(GArray) places = ps_records_list_page(records);
+  return ps_records_read(records->run, places, error);
 }

@@ -19,6 +19,7 @@ typedef struct {
   PsRun *run;
   PsTop top; /* of PsCandidate, cut short after the plan's keys */
   gsize most_held;
+  PsRows *page; /* owned; set if other nodes have read it */
 } PsRecords;
 
 void ps_records_init(PsRecords *records, PsRun *run);
@@ -31,5 +32,18 @@ void ps_records_merge(PsRecords *records, const PsRecords *other);
 void ps_records_put(PsRecords *records, GString *out);
 void ps_records_take(PsRecords *records, PsReader *reader);
 
-/* Reads the page. Returns: (transfer full): its rows, without their total, or NULL. */
+/* Where a record is stored. */
+typedef struct {
+  guint64 segment;
+  guint32 shard, position;
+} PsRecordPlace;
+
+/* Returns: (transfer full): the PsRecordPlace of each record on the page, in order. */
+GArray *ps_records_list_page(PsRecords *records);
+
+/* Returns: (transfer full): the plan's columns of the records at @places, or NULL. */
+PsRows *ps_records_read(PsRun *run, const GArray *places, GError **error);
+
+/* Reads the page, unless that is done. Returns: (transfer full): its rows, without their total, or
+ * NULL. */
 PsRows *ps_records_fetch(PsRecords *records, GError **error);

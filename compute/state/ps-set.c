@@ -1,5 +1,7 @@
 #include "compute/state/ps-set.h"
 
+#include "compute/state/ps-sort.h"
+#include "compute/state/ps-wire.h"
 #include "storage/value/ps-datum.h"
 
 enum {
@@ -119,4 +121,60 @@ void ps_set_merge(PsSet *set, PsSet *other, PsBudget *budget) {
   }
   for (guint64 cursor = 0, member; ps_set_next(other, &cursor, &member);)
     ps_set_add(set, member, budget);
+}
+
+/* Both forms start with their length, doubled, plus 1 for a bitmap. */
+static gboolean put_if_dense(const PsSet *set, guint64 size, GString *out) {
+  if (set->n_bits == 0 || size == 0) return FALSE;
+  gsize from = 0, to = set->n_words;
+  while (set->words[from] == 0) from++;
+  while (set->words[to - 1] == 0) to--;
+  gsize n_bytes = (to - from) * sizeof(guint64);
+  if (n_bytes + sizeof(guint64) > size) return FALSE;
+  ps_wire_put(out, (to - from) * 2 + 1);
+  ps_wire_put(out, set->base / 64 + from);
+  ps_put(out, set->words + from, n_bytes);
+  return TRUE;
+}
+
+void ps_set_put(const PsSet *set, GString *out) {
+  guint64 size = ps_set_size(set);
+  if (put_if_dense(set, size, out)) return;
+  g_autofree PsSortItem *items = g_new(PsSortItem, size);
+  gsize n_items = 0;
+  for (guint64 cursor = 0, member; n_items < size && ps_set_next(set, &cursor, &member);)
+    items[n_items++] = (PsSortItem){.key = member};
+  if (set->n_bits == 0) ps_sort_by_key(items, n_items);
+  ps_wire_put(out, n_items * 2);
+  if (n_items > 0) ps_wire_put_signed(out, (gint64)(items[0].key - ps_set_member_of(0)));
+  for (gsize i = 1; i < n_items; i++) ps_wire_put(out, items[i].key - items[i - 1].key);
+}
+
+static void take_bitmap(PsSet *empty, guint64 n_words, PsReader *reader, PsBudget *budget) {
+  if (!ps_reader_has(reader, n_words, sizeof(guint64))) return;
+  guint64 first_word = ps_wire_take_up_to(reader, G_MAXUINT64 / 64 + 1 - n_words);
+  *empty = (PsSet){g_new(guint64, n_words), n_words, first_word * 64, .n_bits = n_words * 64};
+  ps_take(reader, empty->words, ps_set_measure(empty));
+  ps_budget_charge(budget, (gssize)ps_set_measure(empty));
+}
+
+static void take_gaps(PsSet *empty, guint64 size, PsReader *reader, PsBudget *budget) {
+  if (size == 0 || !ps_reader_has(reader, size, 1)) return;
+  guint64 member = ps_set_member_of(ps_wire_take_signed(reader));
+  /* Looking ahead lets the set be built once, in the form that suits it. */
+  Extent coming = {size, member, member};
+  PsReader ahead = *reader;
+  for (guint64 i = 1; i < size; i++) coming.max += ps_wire_take_up_to(&ahead, ~coming.max);
+  if (ahead.failed) {
+    ps_reader_refuse(reader);
+    return;
+  }
+  rebuild(empty, coming, budget);
+  insert(empty, member);
+  for (guint64 i = 1; i < size; i++) insert(empty, member += ps_wire_take(reader));
+}
+
+void ps_set_take(PsSet *empty, PsReader *reader, PsBudget *budget) {
+  guint64 head = ps_wire_take(reader);
+  (head % 2 == 1 ? take_bitmap : take_gaps)(empty, head / 2, reader, budget);
 }

@@ -9,6 +9,11 @@ void ps_top_clear(PsTop *top) {
   g_clear_pointer(&top->items, g_ptr_array_unref);
 }
 
+void ps_top_empty(PsTop *top) {
+  g_ptr_array_set_size(top->items, 0);
+  top->last = NULL;
+}
+
 void ps_top_add(PsTop *top, gpointer item) {
   g_ptr_array_add(top->items, item);
   if (top->items->len / 2 > top->n_wanted) ps_top_settle(top);

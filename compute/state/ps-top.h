@@ -24,3 +24,9 @@ static inline gboolean ps_top_wants(const PsTop *top, gconstpointer item) {
 /* Takes over @item, which is not NULL. */
 void ps_top_add(PsTop *top, gpointer item);
 void ps_top_settle(PsTop *top);
+void ps_top_empty(PsTop *top);
+
+/* Settles it, if that gives it its first @last. */
+static inline void ps_top_find_last(PsTop *top) {
+  if (top->last == NULL && top->items->len >= top->n_wanted) ps_top_settle(top);
+}

@@ -2,12 +2,14 @@
 
 #include "compute/view/ps-spelling.h"
 #include "storage/segment/ps-column-reader.h"
+#include "storage/segment/ps-memory-segment.h"
 #include "storage/segment/ps-rank.h"
 #include "storage/segment/ps-rows.h"
 
 typedef struct {
   PsKeyList list;
   char *texts;
+  gboolean has_repeats;
 } Cached;
 
 static void cached_free(gpointer data) {
@@ -16,6 +18,16 @@ static void cached_free(gpointer data) {
   g_free((gpointer)cached->list.positions);
   g_free(cached->texts);
   g_free(cached);
+}
+
+/* Making a list takes several times its memory. So few are made at once, and those who want the
+ * same one wait for the first. Returns: it, or NULL with @turn held for the caller to make it. */
+static const Cached *find_or_take_turn(const PsCacheKey *key, PsPins *pins, GMutexLocker **turn) {
+  static GMutex turns[4];
+  const Cached *cached = ps_cache_find(pins, key);
+  if (cached != NULL) return cached;
+  *turn = g_mutex_locker_new(&turns[(key->owner + key->column) % G_N_ELEMENTS(turns)]);
+  return ps_cache_find(pins, key);
 }
 
 /* Sorts @n_texts, each ended by NUL, that follow one another in @texts. */
@@ -31,17 +43,33 @@ static PsRanking rank_texts(const char *texts, guint32 n_texts) {
   return ps_rank_values((PsType){PS_TEXT, 0}, &values);
 }
 
+/* Lists every record of @slice by its rank, even those that share one. */
+static PsKeyList list_records(const PsRanking *ranking, const PsSlice *slice) {
+  guint32 n_records = slice->n_records;
+  g_autofree guint32 *places = g_new0(guint32, ranking->n_distinct + 1);
+  for (guint32 i = 0; i < n_records; i++) places[ranking->ranks[i] + 1]++;
+  for (guint32 rank = 1; rank < ranking->n_distinct; rank++) places[rank] += places[rank - 1];
+  PsDatum *keys = g_new(PsDatum, n_records);
+  guint32 *positions = g_new(guint32, n_records);
+  for (guint32 i = 0; i < n_records; i++) {
+    guint32 place = places[ranking->ranks[i]]++;
+    keys[place] = ranking->sorted[ranking->ranks[i]];
+    positions[place] = slice->start + i;
+  }
+  return (PsKeyList){n_records, keys, positions};
+}
+
 /* @slice is the one whose records @texts are the keys of, or NULL. */
 static const Cached *cache_sorted(const PsCacheKey *key, const GString *texts, guint32 n_texts,
                                   const PsSlice *slice, PsPins *pins) {
   Cached *cached = g_new0(Cached, 1);
   cached->texts = g_memdup2(texts->str, texts->len);
   g_auto(PsRanking) ranking = rank_texts(cached->texts, n_texts);
-  guint32 *positions = slice != NULL ? g_new(guint32, n_texts) : NULL;
-  for (guint32 i = 0; slice != NULL && i < n_texts; i++)
-    positions[ranking.ranks[i]] = slice->start + i;
-  cached->list = (PsKeyList){ranking.n_distinct, g_steal_pointer(&ranking.sorted), positions};
-  gsize n_bytes = texts->len + n_texts * (sizeof(PsDatum) + sizeof *positions);
+  cached->has_repeats = ranking.n_distinct < n_texts;
+  cached->list = slice != NULL
+                     ? list_records(&ranking, slice)
+                     : (PsKeyList){ranking.n_distinct, g_steal_pointer(&ranking.sorted), NULL};
+  gsize n_bytes = texts->len + n_texts * (sizeof(PsDatum) + sizeof(guint32));
   return ps_cache_add(pins, key, cached, n_bytes, cached_free);
 }
 
@@ -67,14 +95,16 @@ static gboolean spell_records(const PsSegment *segment, const PsSchema *schema,
 gboolean ps_key_list_of_records(const PsSegment *segment, const PsSchema *schema,
                                 const PsSlice *slice, PsPins *pins, PsKeyList *list) {
   PsCacheKey key = {segment->id, slice->start, PS_RECORD_NUMBER_COLUMN, PS_CACHED_KEYS, {0}};
-  const Cached *cached = ps_cache_find(pins, &key);
+  g_autoptr(GMutexLocker) turn = NULL;
+  const Cached *cached = find_or_take_turn(&key, pins, &turn);
   if (cached == NULL) {
     g_autoptr(GString) texts = g_string_new(NULL);
     if (!spell_records(segment, schema, slice, pins, texts)) return FALSE;
     cached = cache_sorted(&key, texts, slice->n_records, slice, pins);
   }
   *list = cached->list;
-  if (list->n_keys != slice->n_records) ps_report_damage(segment->id, pins); /* a repeated key */
+  /* Only a segment in memory has the earlier states of its records too. */
+  if (cached->has_repeats && !ps_id_is_of_memory(segment->id)) ps_report_damage(segment->id, pins);
   return pins->error == NULL;
 }
 
@@ -109,7 +139,8 @@ gboolean ps_key_list_of_values(const PsSegment *segment, const PsSchema *schema,
   }
 
   PsCacheKey key = {segment->id, 0, column->id, PS_CACHED_KEYS, column->type};
-  const Cached *cached = ps_cache_find(pins, &key);
+  g_autoptr(GMutexLocker) turn = NULL;
+  const Cached *cached = find_or_take_turn(&key, pins, &turn);
   if (cached == NULL) {
     g_autoptr(GString) texts = g_string_new(NULL);
     for (guint32 i = 0; i < list->n_keys; i++)

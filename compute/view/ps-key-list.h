@@ -7,7 +7,7 @@
 
 typedef struct {
   guint32 n_keys;
-  const PsDatum *keys;      /* text, ascending and distinct */
+  const PsDatum *keys;      /* text, ascending; of equal ones, at most one is alive */
   const guint32 *positions; /* of each key's record; NULL for a column's values */
 } PsKeyList;
 

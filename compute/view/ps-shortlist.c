@@ -1,7 +1,5 @@
 #include "compute/view/ps-shortlist.h"
 
-enum { MOST_KEY_BYTES = 2 << 20 };
-
 int ps_range_place(const PsCellRange *range, PsBlob key) {
   if (range->first.length > 0) {
     int ahead = range->is_reversed ? ps_blob_compare(range->first, key)
@@ -75,7 +73,7 @@ static void keep_key(PsShortlist *shortlist, const PsSlice *slice, guint32 posit
   shortlist->n_bytes += key->len;
 
   for (guint n_keys = (guint)g_tree_nnodes(shortlist->picks);
-       n_keys > shortlist->most_keys || (n_keys > 1 && shortlist->n_bytes > MOST_KEY_BYTES);
+       n_keys > shortlist->most_keys || (n_keys > 1 && shortlist->n_bytes > PS_MOST_KEY_BYTES);
        n_keys--) {
     const char *last = ps_shortlist_last(shortlist);
     shortlist->n_bytes -= strlen(last);

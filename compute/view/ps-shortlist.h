@@ -4,6 +4,8 @@
 #include "compute/view/ps-key-list.h"
 #include "storage/cells/ps-cell-cursor.h"
 
+enum { PS_MOST_KEY_BYTES = 2 << 20 }; /* in one shortlist */
+
 /* Negative, zero or positive as a walk of @range meets @key before it begins, within it, or after
  * it has ended. */
 int ps_range_place(const PsCellRange *range, PsBlob key);

@@ -1,5 +1,6 @@
 #include "compute/view/ps-spelling.h"
 
+#include "compute/language/ps-selector.h"
 #include "compute/language/ps-syntax.h"
 
 enum { ESCAPE_BYTES = 3 }; /* %XX */
@@ -49,8 +50,16 @@ PsRequest *ps_pair_parse(const PsSchema *schema, const char *key, GError **error
   const PsColumn *column = take_pair_name(schema, key, &value, error);
   if (column == NULL) return NULL;
   PsRequest *request = ps_request_new();
-  g_ptr_array_add(ps_request_add_condition(request, column->name, "=")->values, g_strdup(value));
+  g_ptr_array_add(ps_conditions_add(request->conditions, column->name, "=")->values,
+                  g_strdup(value));
   return request;
+}
+
+PsRequest *ps_view_key_parse(const PsSchema *schema, const char *key, gsize *n_bytes,
+                             GError **error) {
+  *n_bytes = strlen(key);
+  return *key == '{' ? ps_selector_parse_row_key(key, n_bytes, error)
+                     : ps_pair_parse(schema, key, error);
 }
 
 static void spell_item(const PsValue *value, GString *out) {

@@ -11,6 +11,11 @@ char *ps_pair_prefix(const PsSchema *schema, const PsColumn *column);
 /* Returns: (transfer full): a request with the one condition that the pair @key means, or NULL. */
 PsRequest *ps_pair_parse(const PsSchema *schema, const char *key, GError **error);
 
+/* Reads the pair or selector with which @key begins, and sets @n_bytes to its length.
+ * Returns: (transfer full): its conditions and groups, or NULL. */
+PsRequest *ps_view_key_parse(const PsSchema *schema, const char *key, gsize *n_bytes,
+                             GError **error);
+
 /* Appends @values as a JSON array: the keys of a group, or the items of a multi-valued cell. */
 void ps_spell_list(const PsValue *values, guint n_values, GString *out);
 

@@ -9,6 +9,7 @@
 #include "server/import/ps-survey.h"
 #include "server/load/ps-schema-file.h"
 #include "server/thrift/ps-thrift-client.h"
+#include "storage/value/ps-words.h"
 
 /* All that the command holds, in the order in which it is made. */
 typedef struct {
@@ -21,11 +22,13 @@ typedef struct {
   PsGateway *gateway;
   PsDispatcher thrift1;
   const PsDispatcher *neighbours[2];
+  PsChannel *channel; /* only with --server */
   PsRemote *destination;
 } Import;
 
 static void import_clear(Import *import) {
   g_clear_pointer(&import->destination, ps_remote_free);
+  g_clear_pointer(&import->channel, ps_channel_free);
   g_clear_pointer(&import->gateway, ps_gateway_free);
   g_clear_pointer(&import->hbase, ps_hbase_free);
   g_clear_pointer(&import->service, ps_service_free);
@@ -49,13 +52,15 @@ static gboolean open_destination(Import *import, GError **error) {
     import->destination = ps_remote_new_in_process(&dispatcher, "the data directory");
     return TRUE;
   }
+  if ((import->channel = ps_invocation_connect(invocation, error)) == NULL) return FALSE;
   PsRemoteOptions options = {.role = "the server",
                              .default_port = PS_DEFAULT_THRIFT_PORT,
                              .transport = PS_REMOTE_FRAMED,
                              .wire = PS_WIRE_BINARY,
                              .method_prefix = "THBaseService:",
                              .timeout_ms = import->options.remote.timeout_ms,
-                             .max_retries = import->options.remote.max_retries};
+                             .max_retries = import->options.remote.max_retries,
+                             .channel = import->channel};
   import->destination = ps_remote_new(invocation->server, &options, error);
   return import->destination != NULL;
 }
@@ -120,11 +125,10 @@ static gboolean copy_as_it_is(Import *import, GError **error) {
       !ps_copy_table(import->origin, import->destination, import->options.table, &report, error))
     return FALSE;
   if (!report.was_complete)
-    ps_print_message("copied %" G_GUINT64_FORMAT " row%s and %" G_GUINT64_FORMAT
-                     " cell%s; this run took %.1f s",
-                     report.n_rows, report.n_rows == 1 ? "" : "s", report.n_cells,
-                     report.n_cells == 1 ? "" : "s",
-                     (double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC);
+    ps_print_message(
+        "copied %" G_GUINT64_FORMAT " row%s and %" G_GUINT64_FORMAT " cell%s; this run took %.1f s",
+        report.n_rows, ps_plural(report.n_rows), report.n_cells, ps_plural(report.n_cells),
+        (double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC);
   print_copy(import, &report);
   return TRUE;
 }

@@ -6,6 +6,7 @@
 #include "server/cli/ps-command-load.h"
 #include "server/json/ps-json-reply.h"
 #include "server/load/ps-schema-file.h"
+#include "storage/value/ps-words.h"
 
 static PsMonitor monitor; /* static, for the signal handler */
 
@@ -13,8 +14,7 @@ static void interrupt(G_GNUC_UNUSED int signal_number) {
   monitor.is_interrupted = TRUE;
 }
 
-/* The first signal lets the load tidy up; a second one ends it at once. */
-static void catch_signals(void) {
+PsMonitor *ps_watch_terminal(void) {
   static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
   const struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
   for (gsize i = 0; i < G_N_ELEMENTS(signals); i++) {
@@ -22,6 +22,8 @@ static void catch_signals(void) {
     if (sigaction(signals[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
       sigaction(signals[i], &action, NULL);
   }
+  monitor.draws_bar = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+  return &monitor;
 }
 
 /* A load allocates and frees the same few megabytes thousands of times. Handing them back to the
@@ -44,36 +46,31 @@ gboolean ps_open_for_load(const PsInvocation *invocation, const PsLoadOptions *o
   return FALSE;
 }
 
-static const char *plural(guint64 count) {
-  return count == 1 ? "" : "s";
-}
-
-static void print_rejects(const PsLoadReport *report) {
-  if (report->n_rejected == 0) return;
-  g_autofree char *name =
-      report->rejects_path != NULL ? g_filename_display_name(report->rejects_path) : NULL;
-  ps_print_message("%" G_GUINT64_FORMAT " row%s rejected%s%s; the first is %s", report->n_rejected,
-                   plural(report->n_rejected), name != NULL ? ", and saved in " : "",
-                   name != NULL ? name : "", report->first_reject);
+void ps_print_rejects(guint64 count, const char *path, const char *first) {
+  if (count == 0) return;
+  g_autofree char *name = path != NULL ? g_filename_display_name(path) : NULL;
+  ps_print_message("%" G_GUINT64_FORMAT " row%s rejected%s%s; the first is %s", count,
+                   ps_plural(count), name != NULL ? ", and saved in " : "", ps_or_empty(name),
+                   first);
 }
 
 static void print_summary(const PsLoadTask *task, const PsLoadReport *report, gint64 elapsed_us) {
   const PsInput *first = task->inputs->pdata[0];
   g_autofree char *files =
-      g_strdup_printf("%u file%s", task->inputs->len, plural(task->inputs->len));
+      g_strdup_printf("%u file%s", task->inputs->len, ps_plural(task->inputs->len));
   g_autoptr(GString) line = g_string_new(NULL);
-  g_string_printf(line,
-                  "read %" G_GUINT64_FORMAT " row%s from %s in %.1f s: %" G_GUINT64_FORMAT " %s",
-                  report->n_read, plural(report->n_read), first->is_labelled ? first->name : files,
-                  (double)elapsed_us / G_USEC_PER_SEC, report->n_loaded,
-                  task->options->dry_run || report->change->unchanged ? "valid" : "loaded");
+  g_string_printf(
+      line, "read %" G_GUINT64_FORMAT " row%s from %s in %.1f s: %" G_GUINT64_FORMAT " %s",
+      report->n_read, ps_plural(report->n_read), first->is_labelled ? first->name : files,
+      (double)elapsed_us / G_USEC_PER_SEC, report->n_loaded,
+      task->options->dry_run || report->change->unchanged ? "valid" : "loaded");
   if (report->n_partitions > 0)
     g_string_append_printf(line, " in %u partition%s", report->n_partitions,
-                           plural(report->n_partitions));
+                           ps_plural(report->n_partitions));
   g_string_append_printf(line, ", %" G_GUINT64_FORMAT " rejected", report->n_rejected);
   if (report->n_duplicates > 0)
     g_string_append_printf(line, ", %" G_GUINT64_FORMAT " duplicate%s dropped",
-                           report->n_duplicates, plural(report->n_duplicates));
+                           report->n_duplicates, ps_plural(report->n_duplicates));
   ps_print_message("%s", line->str);
 }
 
@@ -97,7 +94,7 @@ static void print_dry_run(const PsLoadTask *task, const PsLoadReport *report, Ps
   else
     ps_print_message("dry run: %s would have %" G_GUINT64_FORMAT
                      " record%s added and %" G_GUINT64_FORMAT " removed%s; nothing was changed",
-                     task->table, change->n_added, plural(change->n_added), change->n_removed,
+                     task->table, change->n_added, ps_plural(change->n_added), change->n_removed,
                      task->options->append && report->schema->key->len > 0
                          ? ", besides those with the same keys"
                          : "");
@@ -118,16 +115,14 @@ static void print_dry_run(const PsLoadTask *task, const PsLoadReport *report, Ps
 }
 
 gboolean ps_load_and_report(const PsInvocation *invocation, PsLoadTask *task, GError **error) {
-  monitor.draws_bar = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
-  catch_signals();
   keep_freed_memory();
-  task->monitor = &monitor;
+  task->monitor = ps_watch_terminal();
   task->is_in_process = invocation->server == NULL;
   PsFormat format = invocation->format;
   gint64 start_us = g_get_monotonic_time();
   g_auto(PsLoadReport) report = {0};
   gboolean is_done = ps_loader_run(task, &report, error);
-  print_rejects(&report);
+  ps_print_rejects(report.n_rejected, report.rejects_path, report.first_reject);
   if (!is_done) return FALSE;
   print_summary(task, &report, g_get_monotonic_time() - start_us);
   if (task->options->dry_run) {

@@ -1,23 +1,25 @@
 /* `promsel query` and `promsel records`: two ways to fill in one request. */
-#include "server/cli/ps-command.h"
-#include "server/cli/ps-listing.h"
+#include "compute/language/ps-selector.h"
+#include "server/cli/ps-asking.h"
 #include "server/cli/ps-quantity.h"
-#include "server/json/ps-json-reply.h"
+#include "server/json/ps-json-request.h"
 
 /* The options of both commands, as typed. */
 typedef struct {
-  GStrv metrics, groups, facets, columns, order;
-  char *limit, *offset, *facet_limit, *as_of, *timeout, *threads, *query_memory;
-  gboolean explain, no_cache;
+  GStrv metrics, groups, facets, scope, columns, order;
+  char *limit, *offset, *facet_limit, *max_facets, *records;
+  gboolean no_total;
+  PsAsking asking;
 } Options;
 
 static void options_clear(Options *options) {
-  GStrv lists[] = {options->metrics, options->groups, options->facets, options->columns,
-                   options->order};
-  char *texts[] = {options->limit,   options->offset,  options->facet_limit, options->as_of,
-                   options->timeout, options->threads, options->query_memory};
+  GStrv lists[] = {options->metrics, options->groups,  options->facets,
+                   options->scope,   options->columns, options->order};
+  char *texts[] = {options->limit, options->offset, options->facet_limit, options->max_facets,
+                   options->records};
   for (gsize i = 0; i < G_N_ELEMENTS(lists); i++) g_strfreev(lists[i]);
   for (gsize i = 0; i < G_N_ELEMENTS(texts); i++) g_free(texts[i]);
+  ps_asking_clear(&options->asking);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
@@ -29,22 +31,11 @@ static gboolean parse(PsInvocation *invocation, const GOptionEntry *own, guint n
        "Sort by this, descending after \"-\"; repeatable", "[-]NAME"},
       {"limit", 0, 0, G_OPTION_ARG_STRING, &options->limit, "At most N rows (default all)", "N"},
       {"offset", 0, 0, G_OPTION_ARG_STRING, &options->offset, "Skip the first N rows", "N"},
-      {"as-of", 0, 0, G_OPTION_ARG_STRING, &options->as_of, "Read the table as it was then",
-       "VERSION|TIME"},
-      {"explain", 0, 0, G_OPTION_ARG_NONE, &options->explain,
-       "Also show the plan and what it touched", NULL},
-      {"no-cache", 0, 0, G_OPTION_ARG_NONE, &options->no_cache, "Bypass every result cache", NULL},
-      {"timeout", 0, 0, G_OPTION_ARG_STRING, &options->timeout,
-       "Give up after this long, such as 500ms or 30s", "TIME"},
-      {"threads", 0, 0, G_OPTION_ARG_STRING, &options->threads,
-       "Use at most N threads (default all cores)", "N"},
-      {"query-memory", 0, 0, G_OPTION_ARG_STRING, &options->query_memory,
-       "Fail rather than use more (default a quarter of the memory)", "SIZE"},
   };
   g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
   g_array_append_vals(entries, own, n_own);
   g_array_append_vals(entries, shared, G_N_ELEMENTS(shared));
-  return ps_invocation_parse(invocation, (const GOptionEntry *)entries->data, error);
+  return ps_asking_parse(&options->asking, invocation, (const GOptionEntry *)entries->data, error);
 }
 
 static void add_all(GPtrArray *names, GStrv more) {
@@ -60,50 +51,38 @@ static gboolean parse_page(const Options *options, gint64 *limit, gint64 *offset
 /* Completes @request from what the commands share, and answers it. */
 static PsResult *ask(const PsInvocation *invocation, const Options *options, PsRequest *request,
                      GError **error) {
-  if (invocation->server != NULL && (options->threads != NULL || options->query_memory != NULL)) {
-    ps_set_error(error, PS_ERROR_USAGE,
-                 "a server has its own --threads and --query-memory; give them to promsel serve");
-    return NULL;
-  }
-  PsCoordinatorOptions local = {.access = PS_ACCESS_READ};
-  gint64 n_threads = 0;
-  if (!ps_parse_count("threads", options->threads, 1, PS_MAX_THREADS, &n_threads, error) ||
-      !ps_parse_size("query-memory", options->query_memory, &local.query_memory_bytes, error) ||
-      !ps_parse_duration("timeout", options->timeout, &request->timeout_ms, error))
-    return NULL;
-  local.n_threads = (guint)n_threads;
   request->selector = g_strdup(invocation->operands[0]);
-  request->as_of = g_strdup(options->as_of);
-  request->explain = options->explain;
-  request->no_cache = options->no_cache;
+  request->no_total = options->no_total;
 
-  g_autoptr(PsService) service = ps_invocation_open(invocation, &local, error);
-  return service != NULL ? ps_service_query_one(service, request, error) : NULL;
+  g_autoptr(PsService) service = ps_invocation_open(invocation, &options->asking.local, error);
+  return service != NULL ? ps_asking_ask(&options->asking, service, request, error) : NULL;
 }
 
-static void print_table(const PsRows *rows) {
-  ps_print_rows(rows, PS_FORMAT_TABLE);
-  if (ps_rows_count(rows) < rows->n_total)
-    ps_print_text("(%u of %" G_GUINT64_FORMAT ")\n", ps_rows_count(rows), rows->n_total);
-}
-
-static void print_result(PsResult *result, PsFormat format) {
-  if (format == PS_FORMAT_JSON) {
-    g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
-    ps_json_write_result(writer, result);
-    ps_print_json(writer);
-  } else if (format == PS_FORMAT_TABLE) {
-    print_table(result->rows);
-    for (guint i = 0; i < result->facets->len; i++) {
-      ps_print_text("\n");
-      print_table(result->facets->pdata[i]);
-    }
-    if (result->plan != NULL) ps_print_text("\n%s\n", g_strchomp(result->plan));
-  } else {
-    g_autoptr(PsRows) merged = result->facets->len > 0 ? ps_list_with_facets(result) : NULL;
-    ps_print_rows(merged != NULL ? merged : result->rows, format);
-    if (result->plan != NULL) ps_print_message("plan\n%s", g_strchomp(result->plan));
+static gboolean parse_facets(const Options *options, PsRequest *request, GError **error) {
+  for (GStrv text = options->facets; text != NULL && *text != NULL; text++)
+    if (!ps_json_read_facet(*text, request->facets, error)) return FALSE;
+  for (GStrv text = options->scope; text != NULL && *text != NULL; text++) {
+    if (ps_selector_parse_conditions(*text, request->scope, error)) continue;
+    g_prefix_error(error, "--scope: ");
+    return FALSE;
   }
+  return ps_parse_count("facet-limit", options->facet_limit, 0, G_MAXINT64, &request->facet_limit,
+                        error) &&
+         ps_parse_count("max-facets", options->max_facets, 0, G_MAXINT64, &request->max_facets,
+                        error);
+}
+
+static gboolean parse_records(const Options *options, PsFormat format, PsRequest *request,
+                              GError **error) {
+  if (options->records == NULL)
+    return options->columns == NULL ||
+           ps_fail(error, PS_ERROR_USAGE, "--column chooses what records show; add --records N");
+  if (format != PS_FORMAT_TABLE && format != PS_FORMAT_JSON)
+    return ps_fail(error, PS_ERROR_USAGE,
+                   "one CSV cannot hold both totals and records; use promsel records");
+  PsRecordsRequest *records = ps_request_want_records(request);
+  add_all(records->columns, options->columns);
+  return ps_parse_count("records", options->records, 0, G_MAXINT64, &records->limit, error);
 }
 
 static gboolean run_query(PsInvocation *invocation, GError **error) {
@@ -114,24 +93,33 @@ static gboolean run_query(PsInvocation *invocation, GError **error) {
       {"by", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.groups, "Group by this column; repeatable",
        "COL"},
       {"facet", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.facets,
-       "Also list this column's values; repeatable", "COL"},
+       "Also list this column's values, or every attribute's; repeatable", "COL|*|JSON"},
       {"facet-limit", 0, 0, G_OPTION_ARG_STRING, &options.facet_limit,
        "At most N values of each facet (default 10)", "N"},
+      {"max-facets", 0, 0, G_OPTION_ARG_STRING, &options.max_facets,
+       "At most N facets for * (default all)", "N"},
+      {"scope", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.scope,
+       "Conditions that no facet drops, and that shares are of", "CONDITIONS"},
+      {"records", 0, 0, G_OPTION_ARG_STRING, &options.records, "Also show the first N records",
+       "N"},
+      {"column", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.columns,
+       "With --records, show this column (default all); repeatable", "COL"},
+      {"no-total", 0, 0, G_OPTION_ARG_NONE, &options.no_total,
+       "Do not count what a limit leaves out, which is faster in a cluster", NULL},
   };
   g_autoptr(PsRequest) request = ps_request_new();
   if (!parse(invocation, own, G_N_ELEMENTS(own), &options, error) ||
       !parse_page(&options, &request->limit, &request->offset, error) ||
-      !ps_parse_count("facet-limit", options.facet_limit, 0, G_MAXINT64, &request->facet_limit,
-                      error))
+      !parse_facets(&options, request, error) ||
+      !parse_records(&options, invocation->format, request, error))
     return FALSE;
   add_all(request->metrics, options.metrics);
   add_all(request->group_by, options.groups);
   add_all(request->order_by, options.order);
-  add_all(request->facets, options.facets);
 
   g_autoptr(PsResult) result = ask(invocation, &options, request, error);
   if (result == NULL) return FALSE;
-  print_result(result, invocation->format);
+  ps_asking_print(result, invocation->format);
   return TRUE;
 }
 
@@ -153,7 +141,7 @@ static gboolean run_records(PsInvocation *invocation, GError **error) {
   if (result == NULL) return FALSE;
   ps_rows_free(result->rows);
   result->rows = g_steal_pointer(&result->records);
-  print_result(result, invocation->format);
+  ps_asking_print(result, invocation->format);
   return TRUE;
 }
 
@@ -169,8 +157,10 @@ const PsCommand ps_command_query = {
     .details = SELECTOR_HELP
     "Metrics: count, and count, sum, avg, min, max, median, variance, stddev, var_pop,\n"
     "stddev_pop, count_distinct or approx_count_distinct of a column, as in sum(Price);\n"
-    "quantile(Price,0.95) and approx_quantile(Price,0.95).\n"
-    "--by also takes hour(COL), day(COL), week(COL) and month(COL).\n\n"
+    "quantile(Price,0.95) and approx_quantile(Price,0.95); share(count), share(sum(Price)).\n"
+    "--by also takes hour(COL), day(COL), week(COL), month(COL), quarter(COL) and year(COL).\n"
+    "A facet in JSON has a column, and any of edges, buckets, interval, search, order, limit,\n"
+    "offset, missing and name: --facet '{\"column\": \"Price\", \"buckets\": 5}'\n\n"
     "Example:\n"
     "  promsel query 'laptops{Ram=\"8GB\"}' --metric 'avg(Price)' --by Company --limit 5",
     .min_operands = 1,

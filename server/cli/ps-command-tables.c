@@ -4,14 +4,11 @@
 #include "server/cli/ps-listing.h"
 #include "server/cli/ps-quantity.h"
 #include "server/json/ps-json-reply.h"
-
-static PsService *open_for(const PsInvocation *invocation, PsAccess access, GError **error) {
-  return ps_invocation_open(invocation, &(PsCoordinatorOptions){.access = access}, error);
-}
+#include "storage/value/ps-units.h"
 
 static PsService *open_for_listing(PsInvocation *invocation, GError **error) {
   if (!ps_invocation_parse(invocation, NULL, error)) return NULL;
-  return open_for(invocation, PS_ACCESS_READ, error);
+  return ps_invocation_open_for(invocation, PS_ACCESS_READ, error);
 }
 
 /* Apart from the listing, whose every table a program may go on to query. */
@@ -39,6 +36,16 @@ static gboolean run_tables(PsInvocation *invocation, GError **error) {
   return TRUE;
 }
 
+/* Only those that are not as a new table's. */
+static void print_settings(const PsSchema *schema) {
+  g_autofree char *retention = ps_units_format_duration(schema->retention_s);
+  if (schema->retention_s != PS_DEFAULT_RETENTION_S) ps_print_text("Retention:  %s\n", retention);
+  if (schema->expire_after_days != 0)
+    ps_print_text("Expiry:     after %ud\n", schema->expire_after_days);
+  if (schema->kept_versions != PS_DEFAULT_KEPT_VERSIONS)
+    ps_print_text("History:    %u versions\n", schema->kept_versions);
+}
+
 static void print_overview(const PsTableInfo *table) {
   g_autofree char *size = g_format_size_full(table->n_bytes, G_FORMAT_SIZE_IEC_UNITS);
   ps_print_text("Table:      %s\nVersion:    %" G_GUINT64_FORMAT "\nRecords:    %" G_GUINT64_FORMAT
@@ -50,6 +57,7 @@ static void print_overview(const PsTableInfo *table) {
                   g_array_index(partitions, PsPartitionSize, 0).name,
                   g_array_index(partitions, PsPartitionSize, partitions->len - 1).name);
   if (table->schema->timezone != NULL) ps_print_text("Time zone:  %s\n", table->schema->timezone);
+  print_settings(table->schema);
   ps_print_text("\n");
 }
 
@@ -108,6 +116,17 @@ static gboolean pick_partition(GStrv given, const char **partition, GError **err
          ps_fail(error, PS_ERROR_USAGE, "--partition is repeated; run the command once for each");
 }
 
+static void mention_expiry(PsService *service, const char *name) {
+  g_autoptr(PsTableInfo) table = service->describe(service, name, NULL);
+  g_autofree char *first_kept =
+      table != NULL ? ps_schema_first_unexpired(table->schema, g_get_real_time()) : NULL;
+  if (first_kept != NULL)
+    ps_print_message(
+        "partitions before %s have expired, and any that this restored are dropped again; to keep "
+        "one, use `promsel alter --expire-after`, and then roll back that --partition",
+        first_kept);
+}
+
 static gboolean run_rollback(PsInvocation *invocation, GError **error) {
   g_autofree char *to = NULL;
   g_auto(GStrv) partitions = NULL;
@@ -124,13 +143,14 @@ static gboolean run_rollback(PsInvocation *invocation, GError **error) {
       !ps_parse_count("to", to, 1, G_MAXINT64, &version, error) ||
       !pick_partition(partitions, &partition, error))
     return FALSE;
-  g_autoptr(PsService) service = open_for(invocation, PS_ACCESS_WRITE, error);
+  g_autoptr(PsService) service = ps_invocation_open_for(invocation, PS_ACCESS_WRITE, error);
   if (service == NULL) return FALSE;
   const char *table = invocation->operands[0];
   g_autoptr(PsChange) change =
       service->rollback(service, table, (guint64)version, partition, error);
   if (change == NULL) return FALSE;
   ps_print_change(table, change, invocation->format);
+  if (partition == NULL && !change->unchanged) mention_expiry(service, table);
   return TRUE;
 }
 
@@ -145,7 +165,7 @@ static gboolean run_drop(PsInvocation *invocation, GError **error) {
   if (!ps_invocation_parse(invocation, options, error) ||
       !pick_partition(partitions, &partition, error))
     return FALSE;
-  g_autoptr(PsService) service = open_for(invocation, PS_ACCESS_WRITE, error);
+  g_autoptr(PsService) service = ps_invocation_open_for(invocation, PS_ACCESS_WRITE, error);
   if (service == NULL) return FALSE;
   const char *table = invocation->operands[0];
   g_autoptr(PsChange) change = service->drop(service, table, partition, error);

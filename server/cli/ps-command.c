@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <sysexits.h>
 
+#include "server/access/ps-secret.h"
 #include "server/thrift/ps-thrift-client.h"
+#include "storage/value/ps-event.h"
 #include "storage/value/ps-suggest.h"
 
 enum { EXIT_MISUSE = 2 };
@@ -12,6 +14,11 @@ void ps_invocation_clear(PsInvocation *invocation) {
   g_strfreev(invocation->operands);
   g_free(invocation->data);
   g_free(invocation->server);
+  g_free(invocation->token_file);
+  g_free(invocation->tls_ca);
+  g_free(invocation->etcd_ca);
+  g_free(invocation->etcd_cert);
+  g_free(invocation->etcd_key);
 }
 
 static gboolean parse_format(const char *name, PsFormat *format, GError **error) {
@@ -110,6 +117,11 @@ gboolean ps_invocation_parse(PsInvocation *invocation, const GOptionEntry *optio
        "FORMAT"},
       {"server", 0, 0, G_OPTION_ARG_STRING, &invocation->server,
        "Use a running server, by its Thrift port", "HOST[:PORT]"},
+      {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &invocation->token_file,
+       "Holds the server's token (default $PROMSEL_TOKEN)", "FILE"},
+      {"tls", 0, 0, G_OPTION_ARG_NONE, &invocation->uses_tls, "Reach the server over TLS", NULL},
+      {"tls-ca", 0, 0, G_OPTION_ARG_FILENAME, &invocation->tls_ca,
+       "The same, trusting this authority (default $PROMSEL_TLS_CA)", "FILE"},
       G_OPTION_ENTRY_NULL,
   };
   const GOptionEntry for_all[] = {
@@ -122,12 +134,16 @@ gboolean ps_invocation_parse(PsInvocation *invocation, const GOptionEntry *optio
   g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
   append_entries(entries, options);
   if (!invocation->command->is_daemon) append_entries(entries, for_clients);
-  append_entries(entries, for_all);
+  append_entries(entries, invocation->command->has_no_data ? for_all + 1 : for_all);
   if (!parse_entries(invocation, entries, &wants_help, error)) return FALSE;
 
   if (invocation->operands == NULL) invocation->operands = g_new0(char *, 1);
   if (invocation->data != NULL && invocation->server != NULL)
     return ps_fail(error, PS_ERROR_USAGE, "--data and --server both say where to look; give one");
+  if (invocation->server == NULL &&
+      (invocation->token_file != NULL || invocation->uses_tls || invocation->tls_ca != NULL))
+    return ps_fail(error, PS_ERROR_USAGE,
+                   "--token-file, --tls and --tls-ca are for a running server; add --server HOST");
   if (invocation->data != NULL && *invocation->data == '\0')
     return ps_fail(error, PS_ERROR_USAGE, "--data is empty; give it a directory");
   return check_operands(invocation, error) && parse_format(format, &invocation->format, error);
@@ -137,9 +153,41 @@ const char *ps_invocation_directory(const PsInvocation *invocation) {
   return invocation->data != NULL ? invocation->data : "./promsel-data";
 }
 
+/* An empty variable counts as unset. */
+static const char *read_variable(const char *name) {
+  const char *value = g_getenv(name);
+  return value != NULL && *value != '\0' ? value : NULL;
+}
+
+static gboolean find_token(const PsInvocation *invocation, char **token, GError **error) {
+  if (invocation->token_file != NULL)
+    return (*token = ps_secret_read("token-file", invocation->token_file, error)) != NULL;
+  *token = g_strdup(read_variable("PROMSEL_TOKEN"));
+  if (*token == NULL || ps_secret_check(g_strstrip(*token), error)) return TRUE;
+  g_prefix_error(error, "PROMSEL_TOKEN: ");
+  return FALSE;
+}
+
+PsChannel *ps_invocation_connect(const PsInvocation *invocation, GError **error) {
+  const char *authority =
+      invocation->tls_ca != NULL ? invocation->tls_ca : read_variable("PROMSEL_TLS_CA");
+  gboolean uses_tls = invocation->uses_tls || authority != NULL;
+  g_autofree char *token = NULL;
+  g_autoptr(PsTls) tls = NULL;
+  if (!find_token(invocation, &token, error) ||
+      (uses_tls && (tls = ps_tls_new_client(authority, error)) == NULL))
+    return NULL;
+  PsChannel *channel = ps_channel_new(invocation->server, error);
+  if (channel != NULL) ps_channel_protect(channel, g_steal_pointer(&token), g_steal_pointer(&tls));
+  return channel;
+}
+
 PsService *ps_invocation_open(const PsInvocation *invocation, const PsCoordinatorOptions *options,
                               GError **error) {
-  if (invocation->server != NULL) return ps_thrift_client_new(invocation->server, error);
+  if (invocation->server != NULL) {
+    PsChannel *channel = ps_invocation_connect(invocation, error);
+    return channel != NULL ? ps_thrift_client_new_over(channel) : NULL;
+  }
   PsCoordinatorOptions local = *options;
   local.directory = ps_invocation_directory(invocation);
   return ps_coordinator_open(&local, error);
@@ -149,7 +197,10 @@ int ps_command_finish(const GError *error) {
   g_autoptr(GError) write_error = NULL;
   if (!ps_print_close(&write_error) && error == NULL) error = write_error;
   if (error == NULL) return EXIT_SUCCESS;
-  ps_print_message("%s", error->message);
+  if (ps_event_has_sink())
+    ps_tell(PS_ALARM, "start_failed", "%s", error->message);
+  else
+    ps_print_message("%s", error->message);
   if (g_error_matches(error, PS_ERROR, PS_ERROR_USAGE)) return EXIT_MISUSE;
   return ps_error_is_transient(error) ? EX_TEMPFAIL : EXIT_FAILURE;
 }

@@ -11,6 +11,7 @@
 #pragma once
 #include "server/cli/ps-print.h"
 #include "server/coordinator/ps-coordinator.h"
+#include "server/thrift/ps-channel.h"
 
 typedef struct PsInvocation PsInvocation;
 
@@ -21,12 +22,15 @@ typedef struct {
   const char *details;              /* nullable: closes --help, with examples */
   guint min_operands, max_operands; /* G_MAXUINT for any number */
   gboolean is_daemon;               /* takes neither --server nor --format */
+  gboolean has_no_data;             /* takes no --data */
   gboolean (*run)(PsInvocation *invocation, GError **error);
 } PsCommand;
 
-extern const PsCommand ps_command_load, ps_command_query, ps_command_records, ps_command_tables,
-    ps_command_describe, ps_command_history, ps_command_rollback, ps_command_drop,
-    ps_command_import, ps_command_serve;
+extern const PsCommand ps_command_load, ps_command_query, ps_command_records, ps_command_sql,
+    ps_command_tables, ps_command_describe, ps_command_history, ps_command_rollback,
+    ps_command_drop, ps_command_import, ps_command_view, ps_command_serve, ps_command_cluster,
+    ps_command_write, ps_command_delete, ps_command_compact, ps_command_verify, ps_command_create,
+    ps_command_alter, ps_command_backup, ps_command_restore;
 
 struct PsInvocation {
   const PsCommand *command;
@@ -36,6 +40,9 @@ struct PsInvocation {
   char *data;      /* --data; NULL if not given */
   char *server;    /* --server; likewise */
   PsFormat format;
+  char *token_file, *tls_ca; /* for --server; likewise */
+  gboolean uses_tls;
+  char *etcd_ca, *etcd_cert, *etcd_key; /* of a command that lists these options */
 };
 
 void ps_invocation_clear(PsInvocation *invocation);
@@ -49,10 +56,18 @@ gboolean ps_invocation_parse(PsInvocation *invocation, const GOptionEntry *optio
 /* --data, or its default. */
 const char *ps_invocation_directory(const PsInvocation *invocation);
 
+/* Returns: (transfer full): the way to --server, with the token and TLS asked for, or NULL. */
+PsChannel *ps_invocation_connect(const PsInvocation *invocation, GError **error);
+
 /* Connects to --server, or else opens the data directory with @options, whose directory is ignored.
  * Returns: (transfer full): the service, or NULL. */
 PsService *ps_invocation_open(const PsInvocation *invocation, const PsCoordinatorOptions *options,
                               GError **error);
+
+static inline PsService *ps_invocation_open_for(const PsInvocation *invocation, PsAccess access,
+                                                GError **error) {
+  return ps_invocation_open(invocation, &(PsCoordinatorOptions){.access = access}, error);
+}
 
 /* Closes stdout, reports @error (nullable) or a failed write, and returns the exit status. */
 int ps_command_finish(const GError *error);

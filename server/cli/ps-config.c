@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include "compute/language/ps-syntax.h"
+#include "server/access/ps-secret.h"
 #include "storage/value/ps-error.h"
 #include "storage/value/ps-suggest.h"
 
 #define SECTION "serve"
+#define WORDS "^-*[A-Za-z][a-z]*[0-9]?([-_ ][a-z]+)+$"
+#define HEADING "^\\[(parameter|source|view) [A-Za-z][A-Za-z0-9_]*\\]$"
 
 static const GOptionEntry *find_option(const GOptionEntry *options, const char *key,
                                        GError **error) {
@@ -17,7 +21,11 @@ static const GOptionEntry *find_option(const GOptionEntry *options, const char *
       g_ptr_array_add(names, (gpointer)option->long_name);
   }
   g_autofree char *advice = ps_suggest(name, (const char *const *)names->pdata, "settings");
-  ps_set_error(error, PS_ERROR_USAGE, "unknown setting \"%s\"; %s", key, advice);
+  /* A pasted secret that ends in "=" passes for a name. */
+  gboolean is_showable =
+      strlen(key) < PS_MIN_SECRET_CHARACTERS || g_regex_match_simple(WORDS, key, 0, 0);
+  ps_set_error(error, PS_ERROR_USAGE, "unknown setting \"%s\"; %s", is_showable ? key : "***",
+               advice);
   return NULL;
 }
 
@@ -37,6 +45,28 @@ static gboolean set_option(const GOptionEntry *option, const char *text, const c
   return TRUE;
 }
 
+/* GKeyFile would merge a repeated section, and quote a bad line, which may hold a secret. */
+static gboolean check_lines(const char *text, GError **error) {
+  g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+  g_autoptr(GHashTable) headings = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; lines[i] != NULL; i++) {
+    char *line = g_strstrip(lines[i]);
+    if (*line == '\0' || *line == '#' || g_str_equal(line, "[" SECTION "]")) continue;
+    if (*line == '[' && !g_regex_match_simple(HEADING, line, 0, 0))
+      return ps_fail(error, PS_ERROR_USAGE,
+                     "unknown section %s; write [" SECTION
+                     "], [parameter NAME], [source NAME] or "
+                     "[view NAME] on a line of its own, with letters, digits and _ in the name",
+                     line);
+    if (*line == '[' && !g_hash_table_add(headings, line))
+      return ps_fail(error, PS_ERROR_USAGE, "%s is there twice; rename or remove one", line);
+    if (*line != '[' && (*line == '=' || line[strcspn(line, "=[]")] != '='))
+      return ps_fail(error, PS_ERROR_USAGE,
+                     "cannot read line %u; write name = value, or # before a comment", i + 1);
+  }
+  return TRUE;
+}
+
 static GKeyFile *load(const char *path, GError **error) {
   g_autoptr(GError) cause = NULL;
   g_autofree char *text = NULL;
@@ -49,8 +79,9 @@ static GKeyFile *load(const char *path, GError **error) {
     ps_set_error(error, PS_ERROR_USAGE, "the file is not UTF-8 text; save it as UTF-8");
     return NULL;
   }
-  g_autofree char *headed =
-      g_strconcat("[" SECTION "]\n", text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), NULL);
+  const char *start = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
+  if (!check_lines(start, error)) return NULL;
+  g_autofree char *headed = g_strconcat("[" SECTION "]\n", start, NULL);
   g_autoptr(GKeyFile) file = g_key_file_new();
   if (g_key_file_load_from_data(file, headed, strlen(headed), G_KEY_FILE_NONE, &cause))
     return g_steal_pointer(&file);
@@ -59,14 +90,8 @@ static GKeyFile *load(const char *path, GError **error) {
   return NULL;
 }
 
-gboolean ps_config_read(const char *path, const GOptionEntry *options, GError **error) {
-  g_autoptr(GKeyFile) file = load(path, error);
-  if (file == NULL) return FALSE;
-  g_auto(GStrv) sections = g_key_file_get_groups(file, NULL);
-  if (sections[1] != NULL)
-    return ps_fail(error, PS_ERROR_USAGE, "unknown section [%s]; the only one is [" SECTION "]",
-                   sections[1]);
-
+static gboolean set_options(GKeyFile *file, const char *path, const GOptionEntry *options,
+                            GError **error) {
   g_autofree char *absolute = g_canonicalize_filename(path, NULL);
   g_autofree char *folder = g_path_get_dirname(absolute);
   g_auto(GStrv) keys = g_key_file_get_keys(file, SECTION, NULL, NULL);
@@ -76,4 +101,39 @@ gboolean ps_config_read(const char *path, const GOptionEntry *options, GError **
     if (option == NULL || !set_option(option, text, folder, error)) return FALSE;
   }
   return TRUE;
+}
+
+/* A comment starts at a "#" after a space, outside quotes. Returns: @text. */
+static char *cut_comment(char *text) {
+  for (const char *at = text; *at != '\0';) {
+    g_autofree char *quoted = *at == '"' || *at == '\'' ? ps_syntax_take_quoted(&at) : NULL;
+    if (quoted != NULL) continue;
+    if (g_ascii_isspace(*at) && at[1] == '#')
+      text[at - text] = '\0';
+    else
+      at++;
+  }
+  return g_strstrip(text);
+}
+
+static PsConfigSection *section_new(GKeyFile *file, const char *heading) {
+  gsize n_keys = 0, kind_length = strcspn(heading, " ");
+  PsConfigSection *section = g_new(PsConfigSection, 1);
+  section->kind = g_strndup(heading, kind_length);
+  section->name = g_strdup(heading + kind_length + 1);
+  section->keys = g_key_file_get_keys(file, heading, &n_keys, NULL);
+  section->values = g_new0(char *, n_keys + 1);
+  for (gsize i = 0; i < n_keys; i++)
+    section->values[i] = cut_comment(g_key_file_get_value(file, heading, section->keys[i], NULL));
+  return section;
+}
+
+GPtrArray *ps_config_read(const char *path, const GOptionEntry *options, GError **error) {
+  g_autoptr(GKeyFile) file = load(path, error);
+  if (file == NULL || !set_options(file, path, options, error)) return NULL;
+  GPtrArray *sections = g_ptr_array_new_with_free_func((GDestroyNotify)ps_section_free);
+  g_auto(GStrv) headings = g_key_file_get_groups(file, NULL);
+  for (char **heading = headings; *heading != NULL; heading++)
+    if (!g_str_equal(*heading, SECTION)) g_ptr_array_add(sections, section_new(file, *heading));
+  return sections;
 }

@@ -1,43 +1,11 @@
 #include "server/cli/ps-layout.h"
 
+#include "server/terminal/ps-terminal.h"
+
 enum {
   COLUMN_GAP = 2,
   MAX_PADDED_WIDTH = 80, /* so that one huge cell does not pad every other row to its length */
 };
-
-/* Line separators and direction overrides can rearrange a row as surely as an escape sequence. */
-static gboolean rearranges_text(gunichar character) {
-  return (character >= 0x2028 && character <= 0x202e) ||
-         (character >= 0x2066 && character <= 0x2069);
-}
-
-static gsize append_escape(gunichar character, GString *out) {
-  gsize start = out->len;
-  if (character == '\n' || character == '\r' || character == '\t')
-    g_string_append(out, character == '\n' ? "\\n" : character == '\r' ? "\\r" : "\\t");
-  else
-    g_string_append_printf(out, character <= 0xff ? "\\x%02x" : "\\u%04x", character);
-  return out->len - start;
-}
-
-gsize ps_layout_append_visible(const char *text, GString *out) {
-  gsize width = 0;
-  while (*text != '\0') {
-    gunichar character = g_utf8_get_char_validated(text, -1);
-    if (!g_unichar_validate(character)) {
-      width += append_escape((guchar)*text++, out);
-      continue;
-    }
-    if (g_unichar_iscntrl(character) || rearranges_text(character)) {
-      width += append_escape(character, out);
-    } else {
-      g_string_append_unichar(out, character);
-      if (!g_unichar_iszerowidth(character)) width += g_unichar_iswide(character) ? 2 : 1;
-    }
-    text = g_utf8_next_char(text);
-  }
-  return width;
-}
 
 /* Both layouts count the header as line 0, and row n as line n + 1. */
 static PsValue cell_on_line(const PsRows *rows, guint line, guint column) {
@@ -59,8 +27,7 @@ static void write_line(GString *text, const char *ending, FILE *stream) {
 static gsize show_cell(const PsRows *rows, guint line, guint column, GString *shown) {
   PsValue value = cell_on_line(rows, line, column);
   g_autofree char *text = ps_value_to_text(&value);
-  return ps_layout_append_visible(value.type.kind == PS_NULL ? "null" : text,
-                                  g_string_truncate(shown, 0));
+  return ps_append_visible(value.type.kind == PS_NULL ? "null" : text, g_string_truncate(shown, 0));
 }
 
 static void append_repeated(char character, gsize count, GString *out) {
@@ -126,7 +93,7 @@ static void append_csv_text(GString *text, guint flags, GString *out) {
   if ((flags & PS_CSV_GUARD_FORMULAS) && is_formula(text->str)) g_string_prepend_c(text, '\'');
   if (flags & PS_CSV_FOR_TERMINAL) {
     g_autofree char *raw = g_strdup(text->str);
-    ps_layout_append_visible(raw, g_string_truncate(text, 0));
+    ps_append_visible(raw, g_string_truncate(text, 0));
   }
   if (!needs_quotes(text)) {
     g_string_append(out, text->str);
@@ -146,7 +113,7 @@ void ps_layout_csv(const PsRows *rows, guint flags, FILE *stream) {
       if (column > 0) g_string_append_c(text, ',');
       PsValue value = cell_on_line(rows, line, column);
       spell(&value, cell);
-      if (value.type.kind == PS_TEXT || value.type.kind == PS_LIST)
+      if (ps_type_has_text(value.type) || value.type.kind == PS_LIST)
         append_csv_text(cell, flags, text);
       else
         g_string_append(text, cell->str);

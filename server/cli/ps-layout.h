@@ -5,15 +5,11 @@
 
 #include "compute/result/ps-result.h"
 
-/* Appends @text with what a terminal would obey, and bytes that are not UTF-8, spelled as escapes
- * such as \n and \x1b. Returns: the number of terminal cells that it fills. */
-gsize ps_layout_append_visible(const char *text, GString *out);
-
 void ps_layout_table(const PsRows *rows, FILE *stream);
 
 typedef enum {
   PS_CSV_GUARD_FORMULAS = 1 << 0, /* an apostrophe before text that a spreadsheet would run */
-  PS_CSV_FOR_TERMINAL = 1 << 1,   /* cells as ps_layout_append_visible() spells them */
+  PS_CSV_FOR_TERMINAL = 1 << 1,   /* cells as ps_append_visible() spells them */
 } PsCsvFlags;
 
 /* RFC 4180, with a header, but LF line ends. A missing value is an empty cell, and empty text is

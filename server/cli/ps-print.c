@@ -6,6 +6,7 @@
 #include "server/cli/ps-layout.h"
 #include "server/cli/ps-listing.h"
 #include "server/json/ps-json-reply.h"
+#include "storage/value/ps-words.h"
 
 /* The errno of the first failed write, which stdio does not keep. */
 static int write_errno;
@@ -15,10 +16,14 @@ static void flush_stdout(void) {
   if (failed && write_errno == 0) write_errno = errno != 0 ? errno : EIO;
 }
 
-void ps_print_json(PsJsonWriter *writer) {
-  g_autoptr(GBytes) document = ps_json_writer_finish(writer);
+void ps_print_document(GBytes *document) {
   (void)fwrite(g_bytes_get_data(document, NULL), 1, g_bytes_get_size(document), stdout);
+  g_bytes_unref(document);
   flush_stdout();
+}
+
+void ps_print_json(PsJsonWriter *writer) {
+  ps_print_document(ps_json_writer_finish(writer));
 }
 
 void ps_print_rows(const PsRows *rows, PsFormat format) {
@@ -35,10 +40,6 @@ void ps_print_rows(const PsRows *rows, PsFormat format) {
     ps_layout_csv(rows, isatty(STDOUT_FILENO) ? flags | PS_CSV_FOR_TERMINAL : flags, stdout);
   }
   flush_stdout();
-}
-
-static const char *plural(guint64 count) {
-  return count == 1 ? "" : "s";
 }
 
 void ps_print_change(const char *table, const PsChange *change, PsFormat format) {
@@ -58,41 +59,59 @@ void ps_print_change(const char *table, const PsChange *change, PsFormat format)
     ps_print_text("%s is unchanged: this %s is already in effect (version %" G_GUINT64_FORMAT
                   ", %" G_GUINT64_FORMAT " record%s)\n",
                   table, change->action, change->version, change->n_records,
-                  plural(change->n_records));
+                  ps_plural(change->n_records));
   } else {
     ps_print_text("%s is at version %" G_GUINT64_FORMAT ": %" G_GUINT64_FORMAT
                   " record%s added, %" G_GUINT64_FORMAT " removed, %" G_GUINT64_FORMAT " in all\n",
-                  table, change->version, change->n_added, plural(change->n_added),
+                  table, change->version, change->n_added, ps_plural(change->n_added),
                   change->n_removed, change->n_records);
   }
 }
 
-G_GNUC_PRINTF(1, 0) static char *format_visibly(const char *format, va_list arguments) {
-  g_autofree char *text = g_strdup_vprintf(format, arguments);
-  g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-  GString *visible = g_string_new(NULL);
-  for (gsize i = 0; lines[i] != NULL; i++) {
-    if (i > 0) g_string_append_c(visible, '\n');
-    ps_layout_append_visible(lines[i], visible);
+void ps_write_outcome_fields(PsJsonWriter *writer, const PsOutcome *outcome) {
+  ps_json_text_field(writer, "table", outcome->table);
+  for (guint i = 0; i < outcome->n_figures; i++)
+    ps_json_integer_field(writer, outcome->figures[i].name, outcome->figures[i].count);
+  ps_json_boolean_field(writer, "repeated", outcome->is_repeated);
+  ps_json_integer_field(writer, "version", outcome->version);
+}
+
+/* It leaves out the figures that are 0, unless all are. */
+static void print_outcome_sentence(const PsOutcome *outcome) {
+  gboolean has_any = FALSE;
+  for (guint i = 0; i < outcome->n_figures; i++) has_any |= outcome->figures[i].count > 0;
+  g_autoptr(GString) figures = g_string_new(NULL);
+  for (const PsFigure *at = outcome->figures; at < outcome->figures + outcome->n_figures; at++)
+    if (at->count > 0 || !has_any)
+      g_string_append_printf(figures, "%s%" G_GUINT64_FORMAT " %s", figures->len > 0 ? ", " : "",
+                             at->count, at->name);
+  ps_print_text("%s%s: %s\n", outcome->table,
+                outcome->is_repeated ? " is unchanged, since this request was applied before" : "",
+                figures->str);
+}
+
+void ps_print_outcome(const PsOutcome *outcome, PsFormat format) {
+  if (format == PS_FORMAT_JSON) {
+    g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
+    ps_json_begin_object(writer);
+    ps_write_outcome_fields(writer, outcome);
+    ps_json_end_object(writer);
+    ps_print_json(writer);
+  } else if (format == PS_FORMAT_TABLE) {
+    print_outcome_sentence(outcome);
+  } else {
+    g_autoptr(PsRows) rows = ps_list_outcome(outcome);
+    ps_print_rows(rows, format);
   }
-  return g_string_free(visible, FALSE);
 }
 
 void ps_print_text(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  g_autofree char *text = format_visibly(format, arguments);
+  g_autofree char *text = ps_format_visibly(format, arguments);
   va_end(arguments);
   (void)fputs(text, stdout);
   flush_stdout();
-}
-
-void ps_print_message(const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  g_autofree char *text = format_visibly(format, arguments);
-  va_end(arguments);
-  (void)fprintf(stderr, "promsel: %s\n", text);
 }
 
 gboolean ps_print_close(GError **error) {

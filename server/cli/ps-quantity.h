@@ -1,6 +1,4 @@
-/* Numbers in options, with their units. Each reads @text, the value of --@option, and leaves its
- * result alone if @text is NULL. Failure is PS_ERROR_USAGE.
- * Threads: any. */
+/* The readers of ps-units.h, for @text that is the value of --@option. Threads: any. */
 #pragma once
 #include <glib.h>
 
@@ -8,9 +6,5 @@ enum { PS_MAX_THREADS = 1024 };
 
 gboolean ps_parse_count(const char *option, const char *text, gint64 min, gint64 max, gint64 *count,
                         GError **error);
-
-/* Such as 512MiB, 1.5G (both powers of 1024), 2GB (of 1000) or 4096; more than nothing. */
 gboolean ps_parse_size(const char *option, const char *text, gsize *bytes, GError **error);
-
-/* Such as 250ms, 30s, 5m or 1h; a bare number is seconds. Rounds up, so only 0 is 0. */
 gboolean ps_parse_duration(const char *option, const char *text, gint64 *ms, GError **error);

@@ -45,6 +45,7 @@ static gboolean check_one(PsCoordinator *coordinator, const char *expectation,
     return ps_fail(error, PS_ERROR_USAGE,
                    "--expect \"%.200s\" has no value; write it as sum(amount)=123.45", expectation);
   g_autoptr(PsRequest) request = ps_request_new();
+  request->no_cache = TRUE;
   char *name = g_strstrip(g_strndup(expectation, (gsize)(sign - expectation)));
   g_ptr_array_add(request->metrics, name);
   g_auto(PsMetric) metric = {0};

@@ -1,6 +1,10 @@
 /* Loads in progress, and the janitor that clears up after those that never finish. */
-#include "server/coordinator/ps-coordinator-private.h"
+#include <glib/gstdio.h>
+
+#include "server/coordinator/ps-live-private.h"
 #include "storage/shard/ps-files.h"
+#include "storage/shard/ps-inventory.h"
+#include "storage/value/ps-event.h"
 
 enum { MAX_OPEN_LOADS = 1024, JANITOR_PERIOD_US = G_USEC_PER_SEC };
 
@@ -9,6 +13,7 @@ static void ticket_free(gpointer data) {
   g_free(ticket->table);
   g_clear_pointer(&ticket->schema, ps_schema_unref);
   g_hash_table_unref(ticket->segments);
+  g_clear_pointer(&ticket->restored_loads, g_bytes_unref);
   g_free(ticket);
 }
 
@@ -51,8 +56,17 @@ const PsTicket *ps_ticket_claim(PsCoordinator *coordinator, guint64 serial, GErr
   return find_unclaimed(coordinator, serial, TRUE, error);
 }
 
+gboolean ps_ticket_mark_restore(PsCoordinator *coordinator, guint64 serial, GBytes *loads,
+                                GError **error) {
+  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&coordinator->change_lock);
+  PsTicket *ticket = find_unclaimed(coordinator, serial, FALSE, error);
+  if (ticket != NULL && ticket->restored_loads == NULL) ticket->restored_loads = g_bytes_ref(loads);
+  return ticket != NULL;
+}
+
 void ps_ticket_end(PsCoordinator *coordinator, const PsTicket *ticket) {
   g_autofree char *staging = ps_store_staging_folder(coordinator->store, ticket->serial);
+  if (coordinator->cluster != NULL) ps_cluster_unpin(coordinator->cluster, ticket->pin);
   g_mutex_lock(&coordinator->tickets_lock);
   g_hash_table_remove(coordinator->tickets, GSIZE_TO_POINTER(ticket->serial));
   g_mutex_unlock(&coordinator->tickets_lock);
@@ -70,41 +84,94 @@ static GHashTable *list_open_serials(PsCoordinator *coordinator) {
   return serials;
 }
 
+gint64 ps_tickets_first_begun(PsCoordinator *coordinator, guint64 table_id) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&coordinator->tickets_lock);
+  gint64 first_us = G_MAXINT64;
+  GHashTableIter next;
+  g_hash_table_iter_init(&next, coordinator->tickets);
+  for (gpointer value; g_hash_table_iter_next(&next, NULL, &value);) {
+    const PsTicket *ticket = value;
+    if (ticket->table_id == table_id || ticket->table_id == 0)
+      first_us = MIN(first_us, ticket->begun_us);
+  }
+  return first_us;
+}
+
+static gboolean remove_unused(PsCoordinator *coordinator, GError **error) {
+  g_autoptr(GHashTable) open_serials = list_open_serials(coordinator);
+  g_autoptr(GPtrArray) versions = ps_catalog_kept(coordinator->catalog, error);
+  if (versions == NULL) return FALSE;
+  GPtrArray *retired = ps_catalog_retired(coordinator->catalog);
+  coordinator->has_garbage = retired->len > 0;
+  g_ptr_array_extend_and_steal(versions, retired);
+  g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+  for (guint i = 0; i < versions->len; i++) ps_version_list_files(versions->pdata[i], files);
+  g_autoptr(GHashTable) unused = ps_store_list(coordinator->store);
+  GHashTableIter next;
+  g_hash_table_iter_init(&next, unused);
+  for (gpointer id; g_hash_table_iter_next(&next, &id, NULL);)
+    if (g_hash_table_contains(files, id) ||
+        g_hash_table_contains(open_serials,
+                              GSIZE_TO_POINTER(ps_segment_serial(GPOINTER_TO_SIZE(id)))))
+      g_hash_table_iter_remove(&next);
+  return ps_store_remove(coordinator->store, unused, error);
+}
+
+gboolean ps_coordinator_try_to_collect(PsCoordinator *coordinator, GError **error) {
+  if (coordinator->cluster != NULL) return TRUE; /* each node sees to its own */
+  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&coordinator->change_lock);
+  if (remove_unused(coordinator, error)) return TRUE;
+  coordinator->has_garbage = FALSE;
+  return FALSE;
+}
+
 /* A failure wastes space but loses nothing, and the next change tries again. */
 void ps_coordinator_collect(PsCoordinator *coordinator) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&coordinator->change_lock);
-  g_autoptr(GHashTable) open_serials = list_open_serials(coordinator);
   g_autoptr(GError) error = NULL;
-  gboolean is_incomplete = FALSE;
-  if (!ps_catalog_collect(coordinator->catalog, open_serials, &is_incomplete, &error))
-    g_printerr("promsel: cannot free unused space: %s\n", error->message);
-  coordinator->has_garbage = is_incomplete && error == NULL;
+  if (!ps_coordinator_try_to_collect(coordinator, &error))
+    ps_tell(PS_WARNING, "upkeep_failed", "cannot free unused space: %s", error->message);
+}
+
+static gboolean has_room(PsCoordinator *coordinator, GError **error) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&coordinator->tickets_lock);
+  return g_hash_table_size(coordinator->tickets) < MAX_OPEN_LOADS ||
+         ps_fail(error, PS_ERROR_UNAVAILABLE,
+                 "%d loads are already open; try again when one has ended", MAX_OPEN_LOADS);
 }
 
 PsLoadTicket *ps_coordinator_begin_load(PsService *service, const char *table, GError **error) {
   PsCoordinator *coordinator = ps_coordinator_of(service);
   g_autoptr(PsVersion) current = NULL;
-  if (!ps_coordinator_check_writable(coordinator, error) || !ps_table_name_check(table, error) ||
-      !ps_catalog_check_name(coordinator->catalog, table, error) ||
+  if (!ps_coordinator_check_writable(coordinator, error) || !ps_table_name_check(table, error))
+    return NULL;
+  g_autoptr(PsRegistryLock) writing = ps_registry_lock(coordinator->registry, error);
+  if (writing == NULL || !ps_catalog_check_name(coordinator->catalog, table, error) ||
       !ps_catalog_current(coordinator->catalog, table, &current, error))
     return NULL;
-  guint64 serial = ps_catalog_next_serial(coordinator->catalog, error);
+  gint64 begun_us = 0;
+  if (current != NULL && ps_version_is_live(current) &&
+      !ps_journals_seal(coordinator->journals, coordinator->store->n_shards, current->table_id, 0,
+                        FALSE, &begun_us, error))
+    return NULL;
+  guint64 pin = coordinator->cluster != NULL ? ps_cluster_pin(coordinator->cluster) : 0;
+  guint64 serial =
+      has_room(coordinator, error) ? ps_coordinator_take_serial(coordinator, error) : 0;
+  if (serial == 0 && coordinator->cluster != NULL) ps_cluster_unpin(coordinator->cluster, pin);
   if (serial == 0) return NULL;
 
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&coordinator->tickets_lock);
-  if (g_hash_table_size(coordinator->tickets) >= MAX_OPEN_LOADS) {
-    ps_set_error(error, PS_ERROR_UNAVAILABLE,
-                 "%d loads are already open; try again when one has ended", MAX_OPEN_LOADS);
-    return NULL;
-  }
   PsTicket *ticket = g_new(PsTicket, 1);
   *ticket = (PsTicket){serial,
                        g_strdup(table),
                        current != NULL ? current->table_id : 0,
                        current != NULL ? ps_schema_ref(current->schema) : NULL,
+                       begun_us,
+                       current != NULL ? current->live.purge : 0,
                        g_hash_table_new(NULL, NULL),
+                       pin,
                        next_lapse_us(coordinator),
-                       FALSE};
+                       FALSE,
+                       NULL};
   g_hash_table_insert(coordinator->tickets, GSIZE_TO_POINTER(serial), ticket);
   PsLoadTicket given = {serial, coordinator->store->n_shards, coordinator->options.load_lease_s,
                         current != NULL ? ps_schema_ref(current->schema) : NULL};
@@ -139,17 +206,34 @@ static gboolean check_segment(const PsStore *store, guint64 serial, guint shard,
                  id, serial);
 }
 
+static gboolean has_segment(PsCoordinator *coordinator, guint64 serial, guint64 id) {
+  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&coordinator->change_lock);
+  const PsTicket *ticket = find_unclaimed(coordinator, serial, FALSE, NULL);
+  return ticket != NULL && g_hash_table_contains(ticket->segments, GSIZE_TO_POINTER(id));
+}
+
 gboolean ps_coordinator_add_segment(PsService *service, guint64 serial, guint shard,
                                     guint64 segment_id, const char *const paths[PS_N_FAMILIES],
                                     GError **error) {
   PsCoordinator *coordinator = ps_coordinator_of(service);
+  if (!ps_coordinator_renew_load(service, serial, error) ||
+      !check_segment(coordinator->store, serial, shard, segment_id, error))
+    return FALSE;
+  /* Segments spread side by side. Should the ticket end meanwhile, the nodes collect this one. */
+  if (coordinator->cluster != NULL && !has_segment(coordinator, serial, segment_id) &&
+      !ps_cluster_spread(coordinator->cluster, shard, segment_id, paths, error))
+    return FALSE;
+
   g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&coordinator->change_lock);
   const PsTicket *ticket = find_unclaimed(coordinator, serial, FALSE, error);
-  if (ticket == NULL || !check_segment(coordinator->store, serial, shard, segment_id, error))
-    return FALSE;
+  if (ticket == NULL) return FALSE;
   if (g_hash_table_contains(ticket->segments, GSIZE_TO_POINTER(segment_id))) return TRUE;
-  if (!ps_store_ingest(coordinator->store, shard, segment_id, paths, error)) return FALSE;
+  if (coordinator->cluster == NULL &&
+      !ps_store_ingest(coordinator->store, shard, segment_id, paths, error))
+    return FALSE;
   g_hash_table_insert(ticket->segments, GSIZE_TO_POINTER(segment_id), GUINT_TO_POINTER(shard));
+  for (guint family = 0; coordinator->cluster != NULL && family < PS_N_FAMILIES; family++)
+    g_unlink(paths[family]);
   return TRUE;
 }
 
@@ -162,7 +246,7 @@ static gboolean has_lapsed(G_GNUC_UNUSED gpointer serial, gpointer ticket, gpoin
   return !((PsTicket *)ticket)->is_claimed && ((PsTicket *)ticket)->lapse_us < *(gint64 *)now_us;
 }
 
-/* Ends the loads whose leases run out before @now_us. */
+/* Ends the loads and backups whose leases run out before @now_us. */
 static void sweep(PsCoordinator *coordinator, gint64 now_us) {
   for (;;) {
     g_mutex_lock(&coordinator->tickets_lock);
@@ -172,6 +256,7 @@ static void sweep(PsCoordinator *coordinator, gint64 now_us) {
     if (serial == 0) break;
     ps_coordinator_abort_load(&coordinator->service, serial);
   }
+  ps_backups_sweep(coordinator->backups, now_us);
   if (coordinator->has_garbage) ps_coordinator_collect(coordinator);
 }
 
@@ -191,6 +276,7 @@ static gpointer keep_tidy(gpointer data) {
 
 void ps_tickets_open(PsCoordinator *coordinator) {
   coordinator->tickets = g_hash_table_new_full(NULL, NULL, NULL, ticket_free);
+  coordinator->announced = g_hash_table_new(NULL, NULL);
   if (!coordinator->store->is_writable) return;
   ps_coordinator_collect(coordinator);
   coordinator->janitor = g_thread_new("janitor", keep_tidy, coordinator);
@@ -204,4 +290,5 @@ void ps_tickets_close(PsCoordinator *coordinator) {
   g_clear_pointer(&coordinator->janitor, g_thread_join);
   sweep(coordinator, G_MAXINT64);
   g_hash_table_unref(coordinator->tickets);
+  g_hash_table_unref(coordinator->announced);
 }

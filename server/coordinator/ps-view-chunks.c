@@ -1,170 +1,98 @@
-/* The `index` and `data` cells of a pair or selector: its records in each slice, cut into chunks.
+/* The `index` or `data` cells of one row, in order.
  *
- * Within a partition, each slice has as many chunk numbers as it would need if all its records
- * matched. That leaves gaps, but any chunk can be found without counting those before it. */
-#include "compute/view/ps-data-layout.h"
+ * In a cluster each replica sends a batch of its chunks, and is asked for more only when the reader
+ * has passed them, so none is sent twice. Batches start small, as a filter may skip most of a row.
+ * One directory has no round trips to save, and makes each chunk as it is read, unless there are
+ * writes to replay. */
+#include "compute/view/ps-chunk-walk.h"
 #include "server/coordinator/ps-view-private.h"
-#include "storage/segment/ps-column-reader.h"
 
-enum { MOST_CHUNK_BYTES = 1 << 20, ID_BYTES = 8, LEAST_DIGITS = 6 };
+enum { FIRST_BATCH_BYTES = 256 << 10, MOST_BATCH_BYTES = 8 << 20 }; /* of all shards together */
 
 struct PsViewChunks {
   const PsViewCall *call;
-  const GArray *partitions;
-  gboolean is_data;
-  PsDataLayout *layout;
-  guint32 chunk_records; /* the same for both families, so that their chunks pair up */
-  PsPlan *plan;
-  PsRun *run;
+  PsViewQuestion question;
 
-  guint partition, slice;
-  int n_digits;         /* of the partition's numbers */
-  guint64 first_number; /* the slice's */
-  gboolean is_located;
-  GArray *positions; /* of its matches, once located */
-  guint32 next;      /* among its chunks */
-  GString *name, *value;
+  PsViewSource source;
+  PsChunkWalk *walk; /* NULL if it takes batches, for which the rest is */
+
+  GArray *batches;    /* PsViewPart */
+  PsShardSet unasked; /* shards that may have more chunks, and have no batch */
+  GString *least;     /* above the last chunk given */
 };
 
-PsViewChunks *ps_view_chunks_new(const PsViewCall *call, const GArray *partitions, const char *key,
-                                 gboolean is_data, GError **error) {
-  gsize n_bytes;
-  g_autoptr(PsRequest) request = ps_view_key_parse(call->schema, key, &n_bytes, error);
-  PsPlan *plan = request != NULL ? ps_plan_new(request, NULL, call->schema, error) : NULL;
-  if (plan == NULL) return NULL;
-  PsDataLayout *layout = ps_data_layout_new(call->schema);
-  gboolean is_empty = request->group_by->len > 0 || (is_data && layout->row_bytes == 0);
-  PsViewChunks *chunks = g_new(PsViewChunks, 1);
+PsViewChunks *ps_view_chunks_new(const PsViewCall *call, PsViewScan *scan, const char *key,
+                                 const PsFamilyChoice *choice, GError **error) {
+  g_autoptr(PsViewChunks) chunks = g_new(PsViewChunks, 1);
   *chunks = (PsViewChunks){
       .call = call,
-      .partitions = partitions,
-      .is_data = is_data,
-      .layout = layout,
-      .chunk_records = MOST_CHUNK_BYTES / MAX(layout->row_bytes, ID_BYTES),
-      .plan = plan,
-      .run = ps_run_new(plan, call->view, call->coordinator->kernels, &call->limits),
-      .partition = is_empty ? partitions->len : 0,
-      .positions = g_array_new(FALSE, FALSE, sizeof(guint32)),
-      .name = g_string_new(NULL),
-      .value = g_string_new(NULL),
+      .question = {.key = key,
+                   .qualifiers = choice->qualifiers,
+                   .n_qualifiers = choice->n_qualifiers,
+                   .is_data = g_str_equal(choice->family->name, PS_DATA_FAMILY),
+                   .most_rows = PS_MOST_PAGE_ROWS,
+                   .most_bytes = FIRST_BATCH_BYTES},
+      .source = ps_view_source(call, ps_view_all_shards(call)),
+      .batches = ps_view_parts_new(),
+      .unasked = ps_view_all_shards(call),
+      .least = g_string_new(NULL),
   };
-  return chunks;
+  if (call->coordinator->cluster != NULL || ps_view_has_writes(call))
+    return g_steal_pointer(&chunks);
+  const GArray *partitions = ps_view_scan_partitions(scan, call, error);
+  if (partitions != NULL)
+    chunks->walk = ps_chunk_walk_new(&chunks->source, &chunks->question, partitions, error);
+  return chunks->walk != NULL ? g_steal_pointer(&chunks) : NULL;
 }
 
 void ps_view_chunks_free(PsViewChunks *chunks) {
-  ps_run_free(chunks->run);
-  ps_plan_free(chunks->plan);
-  ps_data_layout_free(chunks->layout);
-  g_array_unref(chunks->positions);
-  g_string_free(chunks->name, TRUE);
-  g_string_free(chunks->value, TRUE);
+  g_clear_pointer(&chunks->walk, ps_chunk_walk_free);
+  g_array_unref(chunks->batches);
+  g_string_free(chunks->least, TRUE);
   g_free(chunks);
 }
 
-static const PsViewSection *current_section(const PsViewChunks *chunks) {
-  return &g_array_index(chunks->partitions, PsViewSection, chunks->partition);
-}
-
-static const PsSlice *slice_at(const PsViewChunks *chunks, guint index) {
-  return &g_array_index(current_section(chunks)->partition->slices, PsSlice, index);
-}
-
-static guint32 count_chunks(const PsViewChunks *chunks, guint32 n_records) {
-  return (n_records + chunks->chunk_records - 1) / chunks->chunk_records;
-}
-
-/* Numbers of one width sort as their bytes do. */
-static int count_digits(const PsViewChunks *chunks) {
-  guint64 n_numbers = 0;
-  for (guint i = 0; i < current_section(chunks)->partition->slices->len; i++)
-    n_numbers += count_chunks(chunks, slice_at(chunks, i)->n_records);
-  int n_digits = LEAST_DIGITS;
-  while (n_numbers > ps_power_of_ten((guint)n_digits)) n_digits++;
-  return n_digits;
-}
-
-static PsBlob name_chunk(PsViewChunks *chunks, guint32 nth) {
-  if (chunks->n_digits == 0) chunks->n_digits = count_digits(chunks);
-  g_string_printf(chunks->name, "%s%0*" G_GUINT64_FORMAT, current_section(chunks)->prefix,
-                  chunks->n_digits, chunks->first_number + nth);
-  return ps_blob_of_string(chunks->name);
-}
-
-static void leave_slice(PsViewChunks *chunks) {
-  chunks->first_number += count_chunks(chunks, slice_at(chunks, chunks->slice)->n_records);
-  chunks->is_located = FALSE;
-  chunks->next = 0;
-  if (++chunks->slice < current_section(chunks)->partition->slices->len) return;
-  chunks->partition++;
-  chunks->slice = 0;
-  chunks->first_number = 0;
-  chunks->n_digits = 0;
-}
-
-/* Moves to the slice's next chunk that is not below @least. Returns: whether it has one. */
-static gboolean seek_in_slice(PsViewChunks *chunks, PsBlob least, GError **error) {
-  const PsSlice *slice = slice_at(chunks, chunks->slice);
-  guint32 n_numbers = count_chunks(chunks, slice->n_records);
-  while (least.length > 0 && chunks->next < n_numbers &&
-         ps_blob_compare(name_chunk(chunks, chunks->next), least) < 0)
-    chunks->next++;
-  if (chunks->next == n_numbers) return FALSE;
-  if (!chunks->is_located && !ps_locate(chunks->run, slice, chunks->positions, error)) return FALSE;
-  chunks->is_located = TRUE;
-  return chunks->next < count_chunks(chunks, chunks->positions->len);
-}
-
-static void write_ids(const PsViewChunks *chunks, const PsSegment *segment,
-                      const guint32 *positions, guint32 n_records, PsPins *pins) {
-  const PsSchema *schema = chunks->call->schema;
-  PsColumnReader reader = ps_column_reader_init(
-      segment, ps_schema_column(schema, ps_schema_record_id_column(schema)), pins);
-  char *ids = g_string_set_size(chunks->value, (gsize)n_records * ID_BYTES)->str;
-  PsDatum id;
-  for (gsize i = 0; i < n_records && ps_column_reader_read_one(&reader, positions[i], &id); i++) {
-    guint64 big_endian = GUINT64_TO_BE((guint64)id.ordinal);
-    memcpy(ids + i * ID_BYTES, &big_endian, ID_BYTES);
+/* Replaces the batches that have nothing left within the question's range. */
+static gboolean refill(PsViewChunks *chunks, GError **error) {
+  PsViewQuestion *question = &chunks->question;
+  for (guint i = chunks->batches->len; i-- > 0;) {
+    const PsViewPart *batch = &g_array_index(chunks->batches, PsViewPart, i);
+    if (ps_view_page_seek(batch->page, &question->range) != NULL) continue;
+    if (batch->page->through != NULL)
+      chunks->unasked = ps_shards_union(chunks->unasked, batch->shards);
+    g_array_remove_index_fast(chunks->batches, i);
   }
+  if (ps_shards_count(chunks->unasked) == 0) return TRUE;
+  if (!ps_view_ask(chunks->call, PS_READ_CHUNKS, *question, chunks->unasked, chunks->batches,
+                   error))
+    return FALSE;
+  chunks->unasked = (PsShardSet){0};
+  question->most_bytes = MIN(question->most_bytes * 2, MOST_BATCH_BYTES);
+  return TRUE;
 }
 
-static void write_measures(const PsViewChunks *chunks, const PsSegment *segment,
-                           const guint32 *positions, guint32 n_records, PsPins *pins) {
-  gsize row_bytes = chunks->layout->row_bytes, n_bytes = n_records * row_bytes;
-  guint8 *rows = memset(g_string_set_size(chunks->value, n_bytes)->str, 0, n_bytes);
-  guint mark = ps_pins_mark(pins);
-  for (guint k = 0; k < chunks->layout->measures->len; k++, ps_pins_release(pins, mark)) {
-    PsDataField field = ps_data_layout_field(chunks->layout, k);
-    PsColumnReader reader = ps_column_reader_init(segment, field.column, pins);
-    for (guint32 i = 0; i < n_records; i++) {
-      gboolean has_value = ps_column_reader_seek(&reader, positions[i]) > 0;
-      PsDatum value = has_value ? ps_column_reader_datum(&reader, 0) : (PsDatum){0};
-      ps_data_field_put(&field, has_value ? &value : NULL, rows + i * row_bytes);
-    }
+static void take_first(const PsViewChunks *chunks, PsCell *cell) {
+  cell->qualifier = (PsBlob){0};
+  for (guint i = 0; i < chunks->batches->len; i++) {
+    const PsViewPage *page = g_array_index(chunks->batches, PsViewPart, i).page;
+    const PsViewRow *row = ps_view_page_seek(page, &chunks->question.range);
+    if (row == NULL) continue;
+    PsBlob name = ps_blob_of_text(row->key);
+    if (cell->qualifier.bytes != NULL && ps_blob_compare(cell->qualifier, name) < 0) continue;
+    cell->qualifier = name;
+    cell->value = ps_view_page_cell(page, row->first_cell)->value;
   }
-}
-
-static gboolean take_chunk(PsViewChunks *chunks, PsCell *cell, GError **error) {
-  guint32 first = chunks->next * chunks->chunk_records;
-  g_auto(PsPins) pins = ps_pins_init(chunks->call->view.store->cache);
-  const PsSegment *segment =
-      ps_read_view_segment(chunks->call->view, slice_at(chunks, chunks->slice), &pins);
-  if (segment != NULL)
-    (chunks->is_data ? write_measures : write_ids)(
-        chunks, segment, &g_array_index(chunks->positions, guint32, first),
-        MIN(chunks->chunk_records, chunks->positions->len - first), &pins);
-  cell->qualifier = name_chunk(chunks, chunks->next++);
-  cell->value = ps_blob_of_string(chunks->value);
-  return ps_pins_check(&pins, error);
 }
 
 gboolean ps_view_chunks_next(PsViewChunks *chunks, PsBlob least, PsCell *cell, GError **error) {
-  for (; chunks->partition < chunks->partitions->len; leave_slice(chunks)) {
-    g_autoptr(GError) failure = NULL;
-    if (seek_in_slice(chunks, least, &failure)) return take_chunk(chunks, cell, error);
-    if (failure != NULL) {
-      g_propagate_error(error, g_steal_pointer(&failure));
-      return FALSE;
-    }
-  }
-  return FALSE;
+  if (chunks->walk != NULL) return ps_chunk_walk_next(chunks->walk, least, cell, error);
+  if (ps_blob_compare(least, ps_blob_of_string(chunks->least)) > 0)
+    ps_blob_assign(chunks->least, least);
+  chunks->question.range.first = ps_blob_of_string(chunks->least);
+  if (!refill(chunks, error)) return FALSE;
+  take_first(chunks, cell);
+  if (cell->qualifier.bytes == NULL) return TRUE;
+  ps_blob_assign(chunks->least, cell->qualifier);
+  g_string_append_c(chunks->least, '\0');
+  return TRUE;
 }

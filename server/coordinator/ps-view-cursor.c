@@ -69,38 +69,23 @@ static PsBlob next_row(PsCellCursor *cursor) {
 
 static gboolean take_text(Cursor *self) {
   if (self->next_text == 0) return FALSE;
-  const PsViewCell *cell = &g_array_index(self->scan->page->cells, PsViewCell, self->next_text);
-  self->found.cell.qualifier = cell->qualifier;
+  const PsViewPage *page = self->scan->page;
+  const PsViewCell *cell = ps_view_page_cell(page, self->next_text);
+  self->found.cell.qualifier = g_array_index(page->qualifiers, PsBlob, cell->qualifier);
   self->found.cell.value = cell->value;
   self->next_text = cell->next;
   return TRUE;
 }
 
-/* Sets @least to the first qualifier that may be wanted. Returns: FALSE if none is. */
-static gboolean find_least_wanted(const Cursor *self, const PsFamilyChoice *choice, PsBlob *least) {
-  *least = ps_blob_of_string(self->least);
-  for (guint i = 0; i < choice->n_qualifiers; i++) {
-    if (ps_blob_compare(choice->qualifiers[i], *least) < 0) continue;
-    *least = choice->qualifiers[i];
-    return TRUE;
-  }
-  return choice->n_qualifiers == 0;
-}
-
 static gboolean take_chunk(Cursor *self, const PsFamilyChoice *choice) {
-  PsBlob least;
-  if (!find_least_wanted(self, choice, &least)) return FALSE;
   if (self->chunks == NULL)
     self->chunks =
-        ps_view_chunks_new(&self->call, ps_view_scan_partitions(self->scan), self->row->key,
-                           g_str_equal(choice->family->name, PS_DATA_FAMILY), &self->error);
+        ps_view_chunks_new(&self->call, self->scan, self->row->key, choice, &self->error);
   if (self->chunks == NULL ||
-      !ps_view_chunks_next(self->chunks, least, &self->found.cell, &self->error))
+      !ps_view_chunks_next(self->chunks, ps_blob_of_string(self->least), &self->found.cell,
+                           &self->error) ||
+      self->found.cell.qualifier.bytes == NULL)
     return FALSE;
-  if (choice->n_qualifiers > 0) {
-    ps_blob_assign(self->least, self->found.cell.qualifier);
-    g_string_append_c(self->least, '\0');
-  }
   self->n_chunk_bytes += self->found.cell.value.length;
   return self->n_chunk_bytes <= self->call.limits.memory_bytes ||
          ps_fail(&self->error, PS_ERROR_LIMIT,
@@ -168,24 +153,26 @@ static gboolean close_cursor(PsCellCursor *cursor, GError **error) {
   return FALSE;
 }
 
+static gint64 last_change_us(const PsVersion *version) {
+  gint64 time_us = MAX(version->change.time_us, version->live.folded_us);
+  for (guint i = 0; version->positions != NULL && i < version->positions->len; i++)
+    time_us = MAX(time_us, g_array_index(version->positions, gint64, i));
+  return time_us;
+}
+
 PsCellCursor *ps_view_cursor_new(PsCoordinator *coordinator, PsViewScan *scan,
                                  const PsCellRange *range) {
   const PsVersion *version = scan->version;
   Cursor *self = g_new(Cursor, 1);
   *self = (Cursor){
-      .cursor = {next_row, next_cell, skip_column, skip_to_column, skip_to_row, close_cursor},
-      .call = {.coordinator = coordinator,
-               .view = {coordinator->store, version},
-               .schema = version->schema,
-               .limits = {.memory_bytes = coordinator->options.query_memory_bytes,
-                          .timeout_ms = coordinator->options.timeout_ms,
-                          .start_us = g_get_monotonic_time(),
-                          .is_cancelled = &coordinator->is_cancelled}},
+      .cursor = {next_row, next_cell, skip_column, skip_to_column, skip_to_row,
+                 .close = close_cursor},
+      .call = ps_view_call(coordinator, version),
       .scan = scan,
       .walk = *range,
       .first = g_string_new(NULL),
       .least = g_string_new(NULL),
-      .found = {.cell.timestamp = version->change.time_us / G_TIME_SPAN_MILLISECOND,
+      .found = {.cell.timestamp = last_change_us(version) / G_TIME_SPAN_MILLISECOND,
                 .starts_column = TRUE},
   };
   return &self->cursor;

@@ -73,24 +73,14 @@ static gboolean respell(const PsSchema *schema, const GPtrArray *groups, const c
   return TRUE;
 }
 
-static const PsViewRow *find_row(const PsViewPage *page, const char *key) {
-  const PsViewRow *row = ps_view_page_seek(page, &(PsCellRange){.first = ps_blob_of_text(key)});
-  return row != NULL && g_str_equal(row->key, key) ? row : NULL;
-}
-
 PsViewPage *ps_view_group_get(const PsSchema *schema, const GPtrArray *groups, PsViewPage *all,
                               const char *key, gsize n_selector_bytes, GError **error) {
-  if (find_row(all, key) != NULL) return ps_view_page_ref(all);
+  if (ps_view_page_find(all, key) != NULL) return ps_view_page_ref(all);
   g_autoptr(GString) listed = g_string_new_len(key, (gssize)n_selector_bytes);
   if (!respell(schema, groups, key + n_selector_bytes, listed, error)) return NULL;
-  const PsViewRow *found = find_row(all, listed->str);
+  const PsViewRow *found = ps_view_page_find(all, listed->str);
   PsViewPage *page = ps_view_page_new();
-  if (found == NULL) return page;
-  guint row = ps_view_page_add_row(page, key);
-  for (guint32 next = found->first_cell; next != 0;) {
-    const PsViewCell *cell = &g_array_index(all->cells, PsViewCell, next);
-    ps_view_page_add_cell(page, row, ps_view_page_keep(page, cell->qualifier), cell->value);
-    next = cell->next;
-  }
+  if (found != NULL)
+    ps_view_page_copy_row(page, key, all, found, ps_view_page_copy_qualifiers(page, all));
   return page;
 }

@@ -1,18 +1,20 @@
 /* What the files of the views share. Private to this folder.
  *
- * A view stores nothing. Its rows are made a page at a time, and a scan keeps its version and its
+ * A view stores nothing. Its rows are made a page at a time, and a scan keeps its snapshot and its
  * current page between calls. The cells of `index` and `data` are too large for a page, and are
- * made one at a time as they are read.
+ * fetched as they are read.
+ *
+ * These files only ask. What reads segments is in compute/view, and runs wherever the shards are.
  * Threads: one at a time for a call. */
 #pragma once
-#include "compute/scan/ps-locate.h"
+#include "compute/view/ps-view-read.h"
+#include "compute/view/ps-view-sections.h"
 #include "server/coordinator/ps-coordinator-private.h"
-#include "server/coordinator/ps-view-page.h"
+#include "server/coordinator/ps-views.h"
 
 #define PS_DATA_FAMILY "data"
 #define PS_INDEX_FAMILY "index"
 #define PS_STATS_FAMILY "stats"
-#define PS_RECORD_FAMILY "d"
 
 /* One get, or one fetch of a scan. The server's limits on a query apply to it as a whole. */
 typedef struct {
@@ -23,33 +25,52 @@ typedef struct {
   const PsFamilyChoice *texts; /* what is wanted of `d` or `stats`; NULL for nothing */
 } PsViewCall;
 
-/* All the rows that begin with one prefix: a partition's records, or an attribute's pairs. No
- * prefix of a table begins with another, so its sections do not interleave. */
-typedef struct {
-  char *prefix;
-  char *end; /* above its keys, and below the next section's */
-  union {
-    const PsPartition *partition;
-    const PsColumn *column;
-  };
-} PsViewSection;
+/* Starts the clock. It borrows @version. */
+static inline PsViewCall ps_view_call(PsCoordinator *coordinator, const PsVersion *version) {
+  return (PsViewCall){
+      .coordinator = coordinator,
+      .view = {coordinator->store, version},
+      .schema = version->schema,
+      .limits = ps_coordinator_read_limits(coordinator, coordinator->options.timeout_ms)};
+}
 
-/* ps-view-sections.c. Returns: (transfer full): PsViewSection, ascending. */
+static inline PsShardSet ps_view_all_shards(const PsViewCall *call) {
+  return ps_shards_all(call->view.store->n_shards);
+}
 
-GArray *ps_view_partitions(const PsVersion *version);
-GArray *ps_view_attributes(const PsSchema *schema);
+/* Whether the version lacks writes that only the shards can replay, when they serve an errand. */
+static inline gboolean ps_view_has_writes(const PsViewCall *call) {
+  return call->view.version->base != NULL;
+}
 
-/* Returns: the section in which a walk of @range goes on, or NULL if it has nothing left. */
-const PsViewSection *ps_view_section_find(const GArray *sections, const PsCellRange *range);
-
-/* Returns: the edge of @section that a walk meets last. */
-static inline const char *ps_view_section_exit(const PsViewSection *section, gboolean is_reversed) {
-  return is_reversed ? section->prefix : section->end;
+/* For reading @shards of this process's store, unless it has writes. */
+static inline PsViewSource ps_view_source(const PsViewCall *call, PsShardSet shards) {
+  return (PsViewSource){call->view, shards, call->coordinator->kernels, call->limits};
 }
 
 /* Each function below that gives a page returns it (transfer full), or NULL. One that turns a page
  * gives the first rows of @section within @range, @most_rows at most, and says where they end only
  * if that is before the section does. */
+
+/* ps-views.c */
+
+/* Returns: (transfer full): the current version of the table that @view shows, or NULL. */
+PsVersion *ps_views_version(PsService *coordinator, const PsCellTable *view, GError **error);
+/* The same, with every write so far. */
+PsVersion *ps_views_snapshot(PsService *coordinator, const PsCellTable *view, GError **error);
+
+/* ps-view-errands.c */
+
+/* Each has the PsViewRead of its name. */
+typedef enum { PS_READ_RECORD, PS_READ_RECORDS, PS_READ_VALUES, PS_READ_CHUNKS } PsViewMethod;
+
+/* Adds the answers of @shards, which may be none, to @parts. */
+gboolean ps_view_ask(const PsViewCall *call, PsViewMethod method, PsViewQuestion question,
+                     PsShardSet shards, GArray *parts, GError **error);
+
+/* The same, with the answers merged. */
+PsViewPage *ps_view_ask_page(const PsViewCall *call, PsViewMethod method, PsViewQuestion question,
+                             PsShardSet shards, GError **error);
 
 /* ps-view-records.c */
 
@@ -57,17 +78,7 @@ PsViewPage *ps_view_record_get(const PsViewCall *call, const char *key, GError *
 PsViewPage *ps_view_records_turn(const PsViewCall *call, const PsViewSection *section,
                                  const PsCellRange *range, guint most_rows, GError **error);
 
-/* ps-view-lookup.c */
-
-/* Finds the record with the row key @key, and otherwise leaves @found->slice NULL. */
-gboolean ps_view_record_find(const PsViewCall *call, const char *key, PsPick *found,
-                             GError **error);
-
 /* ps-view-stats.c */
-
-/* Returns: (transfer full): the conditions and groups of a pair or selector, or NULL. */
-PsRequest *ps_view_key_parse(const PsSchema *schema, const char *key, gsize *n_bytes,
-                             GError **error);
 
 /* Checks the metrics that are wanted, for a scan that finds no row to compute them for. */
 gboolean ps_view_stats_check(const PsViewCall *call, GError **error);
@@ -87,20 +98,6 @@ PsViewPage *ps_view_group_get(const PsSchema *schema, const GPtrArray *groups, P
 /* Fails if @values, which may be cut short, are not spelled as a scan lists them. */
 gboolean ps_view_group_check_prefix(const char *values, GError **error);
 
-/* ps-view-chunks.c */
-
-/* Walks the `index` or `data` cells of one row. */
-typedef struct PsViewChunks PsViewChunks;
-
-/* Borrows @call and @partitions. Returns: (transfer full): NULL on failure. */
-PsViewChunks *ps_view_chunks_new(const PsViewCall *call, const GArray *partitions, const char *key,
-                                 gboolean is_data, GError **error);
-void ps_view_chunks_free(PsViewChunks *chunks);
-
-/* Sets the qualifier and value of @cell, until the next call, to those of the next chunk whose name
- * is not below @least. Returns: FALSE after the last, or with @error set. */
-gboolean ps_view_chunks_next(PsViewChunks *chunks, PsBlob least, PsCell *cell, GError **error);
-
 /* ps-view-scan.c */
 
 /* What lasts from one fetch of a scan to the next. A get is a scan with one fetch. */
@@ -110,6 +107,7 @@ typedef struct {
   PsViewPage *page; /* the latest; nullable */
 
   /* private */
+  PsVersion *census; /* that the partitions are of */
   gboolean has_begun;
   char *selection; /* the row key of a get, or the selector of a scan; else NULL */
   gboolean is_get;
@@ -131,14 +129,28 @@ gboolean ps_view_scan_begin(PsViewScan *scan, const PsCellRange *range, GError *
 gboolean ps_view_scan_shows(const PsViewScan *scan, const PsCellRange *range,
                             const PsFamilyChoice *choice);
 
-/* Returns: (transfer none). */
-const GArray *ps_view_scan_partitions(PsViewScan *scan);
+/* These return (transfer none); the first NULL on failure. */
+const GArray *ps_view_scan_partitions(PsViewScan *scan, const PsViewCall *call, GError **error);
 const GArray *ps_view_scan_attributes(PsViewScan *scan);
 
 /* Returns: the first row within @walk, which is on the scan's page; NULL if there is none, or with
  * @error set. */
 const PsViewRow *ps_view_scan_seek(PsViewScan *scan, const PsViewCall *call,
                                    const PsCellRange *walk, GError **error);
+
+/* ps-view-chunks.c */
+
+/* Walks the `index` or `data` cells of one row. */
+typedef struct PsViewChunks PsViewChunks;
+
+/* Borrows its arguments. Returns: (transfer full): NULL on failure. */
+PsViewChunks *ps_view_chunks_new(const PsViewCall *call, PsViewScan *scan, const char *key,
+                                 const PsFamilyChoice *choice, GError **error);
+void ps_view_chunks_free(PsViewChunks *chunks);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsViewChunks, ps_view_chunks_free)
+
+/* As ps_chunk_walk_next(). */
+gboolean ps_view_chunks_next(PsViewChunks *chunks, PsBlob least, PsCell *cell, GError **error);
 
 /* ps-view-aim.c */
 

@@ -4,7 +4,6 @@
 enum {
   /* Enough for HBase's Java client, which reads 20 rows and then opens another scan. */
   FIRST_PAGE_ROWS = 24,
-  MOST_PAGE_ROWS = 1 << 14,
   USUAL_PAGE_BYTES = 1 << 20, /* pages double until they pass this */
 };
 
@@ -21,6 +20,7 @@ void ps_view_scan_free(PsViewScan *scan) {
   g_clear_pointer(&scan->page, ps_view_page_unref);
   g_clear_pointer(&scan->partitions, g_array_unref);
   g_clear_pointer(&scan->attributes, g_array_unref);
+  g_clear_pointer(&scan->census, ps_version_unref);
   g_string_free(scan->page_first, TRUE);
   g_free(scan->selection);
   ps_version_unref(scan->version);
@@ -57,8 +57,10 @@ gboolean ps_view_scan_shows(const PsViewScan *scan, const PsCellRange *range,
   return g_str_equal(choice->family->name, PS_STATS_FAMILY) == has_selector;
 }
 
-const GArray *ps_view_scan_partitions(PsViewScan *scan) {
-  if (scan->partitions == NULL) scan->partitions = ps_view_partitions(scan->version);
+const GArray *ps_view_scan_partitions(PsViewScan *scan, const PsViewCall *call, GError **error) {
+  if (scan->partitions != NULL) return scan->partitions;
+  scan->census = ps_coordinator_census(call->coordinator, scan->version, error);
+  if (scan->census != NULL) scan->partitions = ps_view_partitions(scan->census);
   return scan->partitions;
 }
 
@@ -69,10 +71,11 @@ const GArray *ps_view_scan_attributes(PsViewScan *scan) {
 
 static PsViewPage *next_page(PsViewScan *scan, const PsViewCall *call, const PsCellRange *walk,
                              GError **error) {
-  const PsViewSection *section =
-      ps_view_section_find(scan->kind == PS_TABLE_RECORDS ? ps_view_scan_partitions(scan)
-                                                          : ps_view_scan_attributes(scan),
-                           walk);
+  const GArray *sections = scan->kind == PS_TABLE_RECORDS
+                               ? ps_view_scan_partitions(scan, call, error)
+                               : ps_view_scan_attributes(scan);
+  if (sections == NULL) return NULL;
+  const PsViewSection *section = ps_view_section_find(sections, walk);
   if (section == NULL)
     return scan->kind == PS_TABLE_RECORDS || ps_view_stats_check(call, error) ? ps_view_page_new()
                                                                               : NULL;
@@ -83,7 +86,7 @@ static PsViewPage *next_page(PsViewScan *scan, const PsViewCall *call, const PsC
   if (page->n_bytes > 2 * (gsize)USUAL_PAGE_BYTES)
     scan->most_rows = MAX(page->rows->len / 2, 1);
   else if (page->through != NULL && page->n_bytes < USUAL_PAGE_BYTES)
-    scan->most_rows = MIN(scan->most_rows * 2, MOST_PAGE_ROWS);
+    scan->most_rows = MIN(scan->most_rows * 2, PS_MOST_PAGE_ROWS);
   const char *edge = ps_view_section_exit(section, walk->is_reversed);
   if (page->through == NULL && *edge != '\0') ps_view_page_end_at(page, edge);
   return page;

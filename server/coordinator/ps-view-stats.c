@@ -1,10 +1,10 @@
 /* The rows of "T" and their `stats`. Each page is the answer to one ordinary query. */
 #include <xxhash.h>
 
-#include "compute/language/ps-selector.h"
 #include "compute/language/ps-syntax.h"
 #include "compute/view/ps-spelling.h"
 #include "server/coordinator/ps-view-private.h"
+#include "storage/value/ps-arrays.h"
 
 enum { FEWEST_CACHED_GROUPS = 16 };
 
@@ -17,17 +17,13 @@ static char *sum_of(const PsColumn *column) {
   return g_string_free(g_string_append_c(metric, ')'), FALSE);
 }
 
-static int compare_metrics(gconstpointer a, gconstpointer b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static gboolean add_usual_metrics(const PsSchema *schema, GPtrArray *metrics, GError **error) {
   g_ptr_array_add(metrics, g_strdup("count"));
   for (guint i = 0; i < schema->columns->len; i++) {
     const PsColumn *column = schema->columns->pdata[i];
     if (column->role == PS_ROLE_MEASURE) g_ptr_array_add(metrics, sum_of(column));
   }
-  g_ptr_array_sort(metrics, compare_metrics);
+  g_ptr_array_sort(metrics, ps_order_texts);
   return metrics->len <= PS_MAX_METRICS ||
          ps_fail(error, PS_ERROR_LIMIT,
                  "the table has %u measures, too many to sum at once; name up to %d columns, such "
@@ -67,19 +63,18 @@ static gboolean spell_group(const PsValue *values, guint n_values, GString *key,
   return TRUE;
 }
 
-/* The records that have a shortlisted value of a multi-valued column bring their others along. */
+/* The records that have a listed value of a multi-valued column bring their others along. */
 static gboolean spell_pair(const PsValue *values, G_GNUC_UNUSED guint n_values, GString *key,
-                           gpointer shortlist) {
+                           gpointer listed) {
   ps_value_append(values, key);
-  return g_tree_lookup(((PsShortlist *)shortlist)->picks, key->str) != NULL;
+  return ps_view_page_find(listed, key->str) != NULL;
 }
 
 static void add_rows(PsViewPage *page, const PsRequest *request, const PsRows *rows,
                      const char *prefix, KeySpeller spell, gpointer data) {
   guint n_keys = request->group_by->len, n_metrics = request->metrics->len;
-  PsBlob qualifiers[PS_MAX_METRICS];
   for (guint i = 0; i < n_metrics; i++)
-    qualifiers[i] = ps_view_page_keep(page, ps_blob_of_text(request->metrics->pdata[i]));
+    ps_view_page_add_qualifier(page, ps_blob_of_text(request->metrics->pdata[i]));
   g_autoptr(GString) text = g_string_new(NULL);
   for (guint i = 0; i < ps_rows_count(rows); i++) {
     const PsValue *values = ps_rows_cell(rows, i, 0);
@@ -88,7 +83,7 @@ static void add_rows(PsViewPage *page, const PsRequest *request, const PsRows *r
     for (guint k = 0; k < n_metrics; k++) {
       if (values[n_keys + k].type.kind == PS_NULL) continue;
       ps_value_append(&values[n_keys + k], g_string_truncate(text, 0));
-      ps_view_page_add_cell(page, row, qualifiers[k], ps_blob_of_string(text));
+      ps_view_page_add_cell(page, row, k, ps_blob_of_string(text));
     }
   }
   ps_view_page_sort(page);
@@ -123,8 +118,9 @@ static PsCacheKey key_of_groups(const PsViewCall *call, const PsRequest *request
   g_autoptr(GString) question = g_string_new(prefix);
   for (guint i = 0; i < request->metrics->len; i++)
     g_string_append(g_string_append_c(question, '\0'), request->metrics->pdata[i]);
-  XXH128_hash_t digest =
-      XXH3_128bits_withSeed(question->str, question->len, version->change.version);
+  XXH128_hash_t digest = ps_version_digest(version);
+  ps_put(question, &digest, sizeof digest);
+  digest = XXH3_128bits(question->str, question->len);
   return (PsCacheKey){.owner = ps_segment_id(version->table_id, 0),
                       .number = digest.low64,
                       .column = (guint32)digest.high64,
@@ -144,11 +140,14 @@ static PsViewPage *answer_groups(const PsViewCall *call, const PsRequest *reques
   return page;
 }
 
-PsRequest *ps_view_key_parse(const PsSchema *schema, const char *key, gsize *n_bytes,
-                             GError **error) {
-  *n_bytes = strlen(key);
-  return *key == '{' ? ps_selector_parse_row_key(key, n_bytes, error)
-                     : ps_pair_parse(schema, key, error);
+/* A row whose `stats` are not read needs no query, only one that makes sense. */
+static PsViewPage *bare_row(const PsViewCall *call, const PsRequest *request, const char *key,
+                            GError **error) {
+  g_autoptr(PsPlan) plan = ps_plan_new(request, NULL, call->schema, error);
+  if (plan == NULL) return NULL;
+  PsViewPage *page = ps_view_page_new();
+  ps_view_page_add_row(page, key);
+  return page;
 }
 
 PsViewPage *ps_view_selection(const PsViewCall *call, const char *key, gboolean is_get,
@@ -156,7 +155,9 @@ PsViewPage *ps_view_selection(const PsViewCall *call, const char *key, gboolean 
   gsize n_bytes;
   g_autoptr(PsRequest) request = ps_view_key_parse(call->schema, key, &n_bytes, error);
   if (request == NULL || !add_metrics(call, request, error)) return NULL;
-  if (request->group_by->len == 0) return answer(call, request, key, spell_group, NULL, error);
+  if (request->group_by->len == 0)
+    return call->texts != NULL ? answer(call, request, key, spell_group, NULL, error)
+                               : bare_row(call, request, key, error);
   if (call->texts == NULL || (is_get && key[n_bytes] == '\0')) {
     ps_set_error(error, PS_ERROR_INVALID_ARGUMENT, "a selector with groups %s",
                  call->texts == NULL ? "has no index or data; read the family stats"
@@ -169,41 +170,24 @@ PsViewPage *ps_view_selection(const PsViewCall *call, const char *key, gboolean 
   return ps_view_group_get(call->schema, request->group_by, all, key, n_bytes, error);
 }
 
-/* Segments also list the values of dead records and of replaced partitions. */
-static gboolean choose_values(const PsViewCall *call, const PsColumn *column,
-                              PsShortlist *shortlist, GError **error) {
-  const GArray *placed = call->view.version->placed;
-  g_auto(PsPins) pins = ps_pins_init(call->view.store->cache);
-  for (guint i = 0; i < placed->len; i++, ps_pins_release(&pins, 0)) {
-    const PsPlacedSlice *next = &g_array_index(placed, PsPlacedSlice, i);
-    if (i > 0 && next[-1].slice.segment == next->slice.segment) continue;
-    const PsSegment *segment = ps_read_view_segment(call->view, &next->slice, &pins);
-    PsKeyList list;
-    if (segment != NULL && ps_key_list_of_values(segment, call->schema, column, &pins, &list))
-      ps_shortlist_offer(shortlist, &list, NULL, NULL);
-    if (!ps_pins_check(&pins, error) ||
-        !ps_limits_check_time(&call->limits, g_get_monotonic_time(), error))
-      return FALSE;
-  }
-  return TRUE;
-}
-
-/* Grouping by the shortlisted values gives their statistics, and drops those of no live record. */
+/* Grouping by the listed values gives their statistics, and drops those of no live record. */
 PsViewPage *ps_view_pairs_turn(const PsViewCall *call, const PsViewSection *section,
                                const PsCellRange *range, guint most_rows, GError **error) {
-  g_auto(PsShortlist) shortlist = ps_shortlist_init(range, section->prefix, most_rows);
   g_autoptr(PsRequest) request = ps_request_new();
-  if (!choose_values(call, section->column, &shortlist, error) ||
-      !add_metrics(call, request, error))
-    return NULL;
-  g_autoptr(GPtrArray) picks = ps_shortlist_ascending(&shortlist);
-  GPtrArray *values = ps_request_add_condition(request, section->column->name, "=")->values;
-  for (guint i = 0; i < picks->len; i++)
-    g_ptr_array_add(values,
-                    g_strdup(((const PsPick *)picks->pdata[i])->key + strlen(section->prefix)));
+  if (!add_metrics(call, request, error)) return NULL;
+  PsViewQuestion question = {.column = section->index,
+                             .range = *range,
+                             .most_rows = most_rows,
+                             .most_bytes = PS_MOST_KEY_BYTES};
+  g_autoptr(PsViewPage) listed =
+      ps_view_ask_page(call, PS_READ_VALUES, question, ps_view_all_shards(call), error);
+  if (listed == NULL) return NULL;
+  GPtrArray *values = ps_conditions_add(request->conditions, section->column->name, "=")->values;
+  for (guint i = 0; i < listed->rows->len; i++)
+    g_ptr_array_add(values, g_strdup(ps_view_page_row(listed, i)->key + strlen(section->prefix)));
   g_ptr_array_add(request->group_by, g_strdup(section->column->name));
 
-  PsViewPage *page = answer(call, request, section->prefix, spell_pair, &shortlist, error);
-  if (page != NULL && shortlist.is_cut) ps_view_page_end_at(page, ps_shortlist_last(&shortlist));
+  PsViewPage *page = answer(call, request, section->prefix, spell_pair, listed, error);
+  if (page != NULL && listed->through != NULL) ps_view_page_end_at(page, listed->through);
   return page;
 }

@@ -19,39 +19,57 @@ static PsCellTable *view_new(const char *table, PsCellTableKind kind) {
   return view;
 }
 
+/* HBase's replies cannot be marked as unconfirmed, so the last catalog serves either way. */
+static PsCatalog *catalog_of(PsService *service) {
+  PsCoordinator *coordinator = ps_coordinator_of(service);
+  ps_coordinator_confirm(coordinator);
+  return coordinator->catalog;
+}
+
 void ps_views_list(PsService *coordinator, GPtrArray *tables) {
-  g_autoptr(GPtrArray) names = ps_catalog_names(ps_coordinator_of(coordinator)->catalog);
+  g_autoptr(GPtrArray) names = ps_catalog_names(catalog_of(coordinator));
   for (guint i = 0; i < names->len; i++) {
     g_ptr_array_add(tables, view_new(names->pdata[i], PS_TABLE_PAIRS));
     g_ptr_array_add(tables, view_new(names->pdata[i], PS_TABLE_RECORDS));
   }
 }
 
-/* Returns: (transfer full): the selector table that a view called @name would show. */
-static char *table_of(const char *name) {
+char *ps_views_table_of(const char *name) {
   gsize n_cut = g_str_has_suffix(name, RECORDS_SUFFIX) ? strlen(RECORDS_SUFFIX) : 0;
   return g_strndup(name, strlen(name) - n_cut);
 }
 
 PsCellTable *ps_views_find(PsService *coordinator, const char *name) {
-  g_autofree char *table = table_of(name);
+  g_autofree char *table = ps_views_table_of(name);
   g_autoptr(PsVersion) version = NULL;
   /* A table whose manifest is damaged is still there, and reading it says what is wrong. */
-  if (ps_catalog_current(ps_coordinator_of(coordinator)->catalog, table, &version, NULL) &&
-      version == NULL)
+  if (ps_catalog_current(catalog_of(coordinator), table, &version, NULL) && version == NULL)
     return NULL;
   return view_new(table, g_str_equal(table, name) ? PS_TABLE_PAIRS : PS_TABLE_RECORDS);
 }
 
-static PsViewScan *scan_new(PsService *coordinator, const PsCellTable *view, GError **error) {
-  g_autofree char *table = table_of(view->name);
+PsVersion *ps_views_version(PsService *coordinator, const PsCellTable *view, GError **error) {
+  g_autofree char *table = ps_views_table_of(view->name);
   PsVersion *version;
-  if (!ps_catalog_current(ps_coordinator_of(coordinator)->catalog, table, &version, error))
-    return NULL;
-  if (version != NULL) return ps_view_scan_new(version, view->kind);
+  if (!ps_catalog_current(catalog_of(coordinator), table, &version, error)) return NULL;
+  if (version != NULL) return version;
   g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_TABLE_NOT_FOUND,
               "%s has been dropped; load it again", view->name);
   return NULL;
+}
+
+PsVersion *ps_views_snapshot(PsService *coordinator, const PsCellTable *view, GError **error) {
+  g_autoptr(PsVersion) version = ps_views_version(coordinator, view, error);
+  if (version == NULL || !ps_version_is_live(version)) return g_steal_pointer(&version);
+  g_autofree char *table = ps_views_table_of(view->name);
+  gboolean is_stale = FALSE;
+  return ps_coordinator_read_view(ps_coordinator_of(coordinator), table, NULL, FALSE, &is_stale,
+                                  error);
+}
+
+static PsViewScan *scan_new(PsService *coordinator, const PsCellTable *view, GError **error) {
+  PsVersion *version = ps_views_snapshot(coordinator, view, error);
+  return version != NULL ? ps_view_scan_new(version, view->kind) : NULL;
 }
 
 PsCellCursor *ps_views_open(PsService *coordinator, const PsCellTable *view,

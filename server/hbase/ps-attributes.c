@@ -9,6 +9,10 @@ static PsBlob find(PsList attributes, const char *name) {
   return (PsBlob){0};
 }
 
+PsBlob ps_attributes_request_id(PsList attributes) {
+  return find(attributes, PS_REQUEST_ID_NAME);
+}
+
 gboolean ps_attributes_refuse_protection(const char *what, GError **error) {
   return ps_cell_fail(error, PS_CELL_ERROR_DO_NOT_RETRY,
                       "the write has %s, but this server shows every cell to every client; nothing "

@@ -4,6 +4,11 @@
 #pragma once
 #include "thrift/runtime/ps-shape.h"
 
+#define PS_REQUEST_ID_NAME "promsel.request_id"
+
+/* Returns: that attribute, which may be absent. */
+PsBlob ps_attributes_request_id(PsList attributes);
+
 /* Sets @ttl_ms as a PsEdit has it. */
 gboolean ps_attributes_read_for_write(PsList attributes, gint64 *ttl_ms, GError **error);
 

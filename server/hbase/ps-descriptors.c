@@ -91,22 +91,22 @@ const PsShape ps_namespace_descriptor_shape =
               [2] = PS_OPTIONAL(PsNamespaceDescriptor, configuration, PS_BLOB_MAP));
 
 /* Returns: what @text stands for; not set if it is no value of @setting. */
-static PsScalar parse(const Setting *setting, PsBlob text) {
+static PsWireNumber parse(const Setting *setting, PsBlob text) {
   g_autofree char *word = ps_blob_printable(text);
-  PsScalar number = {0};
+  PsWireNumber number = {0};
   gint64 max = setting->type == T_I16 ? G_MAXINT16 : G_MAXINT32;
   if (setting->words[0] == NULL)
     number.is_set = g_ascii_string_to_signed(word, 10, -max - 1, max, &number.value, NULL);
   for (guint i = 0; i < G_N_ELEMENTS(setting->words); i++)
     if (setting->words[i] != NULL && g_ascii_strcasecmp(word, setting->words[i]) == 0)
-      number = (PsScalar){i, TRUE};
+      number = (PsWireNumber){i, TRUE};
   if (setting->type == T_BOOL && text.bytes != NULL) number.is_set = TRUE; /* all else is false */
   return number;
 }
 
 static gint32 load(const Setting *setting, PsSettings *attributes) {
-  return (gint32)ps_scalar_or(parse(setting, ps_settings_get(attributes, setting->name)),
-                              setting->otherwise);
+  return (gint32)ps_wire_number_or(parse(setting, ps_settings_get(attributes, setting->name)),
+                                   setting->otherwise);
 }
 
 static gboolean refuse_value(const Setting *setting, PsBlob value, GError **error) {
@@ -120,13 +120,13 @@ static gboolean refuse_value(const Setting *setting, PsBlob value, GError **erro
 }
 
 /* Stores @given if it is set, and otherwise checks what is already there. */
-static gboolean store(const Setting *setting, PsScalar given, PsSettings *attributes,
+static gboolean store(const Setting *setting, PsWireNumber given, PsSettings *attributes,
                       GError **error) {
   PsBlob stored = ps_settings_get(attributes, setting->name);
   if (!given.is_set && stored.bytes != NULL)
     return parse(setting, stored).is_set || refuse_value(setting, stored, error);
   if (!given.is_set && !setting->is_always_stored) return TRUE;
-  gint64 number = ps_scalar_or(given, setting->otherwise);
+  gint64 number = ps_wire_number_or(given, setting->otherwise);
   char digits[sizeof "-2147483648"];
   g_snprintf(digits, sizeof digits, "%d", (int)number);
   const char *text = digits;
@@ -147,7 +147,7 @@ static void store_entries(PsList map, PsSettings *into) {
 
 static gboolean check_at_least(const PsFamilyDescriptor *descriptor, int id, int min,
                                GError **error) {
-  return ps_scalar_or(descriptor->fields[id], min) >= min ||
+  return ps_wire_number_or(descriptor->fields[id], min) >= min ||
          ps_illegal_argument(error, "%s cannot be %d; give %d or more", settings[id].name,
                              (int)descriptor->fields[id].value, min);
 }
@@ -168,7 +168,7 @@ PsCellFamily *ps_family_of_descriptor(const PsFamilyDescriptor *descriptor, GErr
 static gboolean parse_word(int id, PsBlob word, PsFamilyDescriptor *into, GError **error) {
   const Setting *setting = &settings[id];
   if (word.bytes == NULL) word = ps_blob_of_text("NONE");
-  PsScalar number = into->fields[id] = parse(setting, word);
+  PsWireNumber number = into->fields[id] = parse(setting, word);
   /* HBase minds the case of the one, and not of the other. */
   return (number.is_set && (id == COMPRESSION ||
                             ps_blob_equal(word, ps_blob_of_text(setting->words[number.value])))) ||
@@ -179,7 +179,7 @@ PsCellFamily *ps_family_of_column_descriptor(const PsColumnDescriptor *descripto
   gint64 ttl_s = descriptor->ttl_s.value;
   PsFamilyDescriptor family = {
       .name = ps_column_name_parse(descriptor->name).family,
-      .fields = {[VERSIONS] = {ps_scalar_or(descriptor->max_versions, THRIFT1_VERSIONS), TRUE},
+      .fields = {[VERSIONS] = {ps_wire_number_or(descriptor->max_versions, THRIFT1_VERSIONS), TRUE},
                  [TTL] = {ttl_s, ttl_s > 0},
                  [BLOCK_CACHE] = {descriptor->has_block_cache.value, TRUE},
                  [IN_MEMORY] = descriptor->is_in_memory},

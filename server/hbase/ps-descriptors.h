@@ -13,14 +13,14 @@ enum { PS_LAST_FAMILY_FIELD = 20 };
 /* thrift1's ColumnDescriptor. */
 typedef struct {
   PsBlob name, compression, bloom_filter;
-  PsScalar max_versions, is_in_memory, has_block_cache, ttl_s;
+  PsWireNumber max_versions, is_in_memory, has_block_cache, ttl_s;
 } PsColumnDescriptor;
 
 /* The rest are thrift2's. */
 typedef struct {
   PsBlob name;
   PsList attributes, configuration;
-  PsScalar fields[PS_LAST_FAMILY_FIELD + 1]; /* by id */
+  PsWireNumber fields[PS_LAST_FAMILY_FIELD + 1]; /* by id */
 } PsFamilyDescriptor;
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
   PsTableName name;
   PsList families, attributes;
-  PsScalar durability;
+  PsWireNumber durability;
 } PsTableDescriptor;
 
 typedef struct {

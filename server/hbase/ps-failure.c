@@ -1,6 +1,10 @@
 #include "server/hbase/ps-failure.h"
 
-G_DEFINE_QUARK(ps_failure, ps_failure)
+GQuark ps_failure_quark(void) {
+  static _Atomic GQuark quark;
+  if (quark == 0) quark = g_quark_from_static_string("ps-failure");
+  return quark;
+}
 
 /* The same in every method of both services. */
 enum { IO_ERROR_FIELD = 1, ILLEGAL_ARGUMENT_FIELD, ALREADY_EXISTS_FIELD };
@@ -28,17 +32,22 @@ static const JavaClass cell_classes[] = {
     [PS_CELL_ERROR_CONSTRAINT] = {HBASE "constraint.ConstraintException", FALSE},
     [PS_CELL_ERROR_INCOMPATIBLE_FILTER] = {HBASE "filter.IncompatibleFilterException", FALSE},
     [PS_CELL_ERROR_ROW_TOO_BIG] = {HBASE "client.RowTooBigException", FALSE},
+    [PS_CELL_ERROR_IN_DOUBT] = {HBASE "DoNotRetryIOException", FALSE},
 };
 
 static const JavaClass failure_classes[] = {
     [PS_FAILURE_IO] = {"java.io.IOException", TRUE},
     [PS_FAILURE_WRONG_ROW] = {HBASE "client.WrongRowIOException", TRUE},
     [PS_FAILURE_IN_BATCH] = {HBASE "client.RetriesExhaustedWithDetailsException", TRUE},
+    [PS_FAILURE_ACCESS_DENIED] = {HBASE "security.AccessDeniedException", FALSE},
 };
 
 static JavaClass class_of(const GError *error) {
-  if (error->domain == PS_CELL_ERROR) return cell_classes[error->code];
-  if (error->domain == PS_FAILURE) return failure_classes[error->code];
+  guint code = (guint)error->code; /* another member's may be unknown here */
+  if (error->domain == PS_CELL_ERROR && code < G_N_ELEMENTS(cell_classes))
+    return cell_classes[code];
+  if (error->domain == PS_FAILURE && code < G_N_ELEMENTS(failure_classes))
+    return failure_classes[code];
   gboolean may_pass = ps_error_is_transient(error) || g_error_matches(error, PS_ERROR, PS_ERROR_IO);
   return may_pass ? failure_classes[PS_FAILURE_IO] : cell_classes[PS_CELL_ERROR_DO_NOT_RETRY];
 }
@@ -64,6 +73,7 @@ gboolean ps_failure_declare_argument(GError **error) {
 
 gboolean ps_failure_in_batch(GError **error) {
   return (*error)->domain == PS_CELL_ERROR && !is_illegal_argument(*error) &&
+         (*error)->code != PS_CELL_ERROR_IN_DOUBT &&
          wrap(error, "Failed 1 action: ", PS_FAILURE_IN_BATCH);
 }
 

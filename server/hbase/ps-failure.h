@@ -17,6 +17,7 @@ typedef enum {
   PS_FAILURE_IO, /* Java's plain IOException */
   PS_FAILURE_WRONG_ROW,
   PS_FAILURE_IN_BATCH,
+  PS_FAILURE_ACCESS_DENIED,
 } PsFailure;
 
 GQuark ps_failure_quark(void);

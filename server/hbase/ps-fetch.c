@@ -1,14 +1,17 @@
 #include "server/hbase/ps-fetch.h"
 
 #include "server/hbase/ps-attributes.h"
+#include "server/watch/ps-client.h"
 
 enum { MAX_CELL_OVERHEAD_BYTES = 40 }; /* of Thrift's tags, sizes and timestamp */
 
 static gboolean has_room(const PsWriter *writer, const PsScanResult *row) {
   gsize n_bytes = writer->out->len + row->row.length;
-  for (const PsCell *cell = row->cells; cell < row->cells + row->n_cells; cell++)
+  for (guint i = 0; i < row->n_cells; i++) {
+    const PsCell *cell = &row->cells[i];
     n_bytes +=
         cell->family.length + cell->qualifier.length + cell->value.length + MAX_CELL_OVERHEAD_BYTES;
+  }
   return n_bytes <= PS_HBASE_MAX_REPLY_BYTES;
 }
 
@@ -31,8 +34,13 @@ gboolean ps_fetch_check_get(PsBlob row, const PsCellQuery *query, GError **error
 
 gboolean ps_fetch_row(PsCall *call, const PsCellTable *table, PsBlob row, const PsCellQuery *query,
                       PsCellFilter *filter, PsRow *found, GError **error) {
-  if (!ps_cell_get(ps_hbase_source(ps_front(call)->hbase), table, row, query, filter, found, error))
-    return FALSE;
+  gboolean is_read =
+      ps_cell_get(ps_hbase_source(ps_front(call)->hbase), table, row, query, filter, found, error);
+  if (ps_client_is_kept_waiting() && ps_client_current()->question == NULL) {
+    g_autofree char *key = ps_blob_printable(row);
+    ps_client_note_question("get %s from %s", key, table->name);
+  }
+  if (!is_read) return FALSE;
   PsScanResult result = ps_result_of_row(found);
   return ps_fetch_check_room(&call->writer, &result, error);
 }
@@ -71,6 +79,7 @@ static gboolean take_row(const PsScanResult *row, gpointer data) {
 
 static gboolean run_scan(PsHbase *hbase, Fetch *fetch, GError **error) {
   PsScanner *scanner = fetch->scanner;
+  ps_cell_scan_expect(scanner->scan, fetch->n_wanted);
   g_autoptr(PsCellTable) table = ps_hbase_enabled_table(hbase, scanner->table, error);
   if (table == NULL ||
       !ps_cell_scan_next(scanner->scan, ps_hbase_source(hbase), table, take_row, fetch, error))
@@ -88,7 +97,9 @@ gboolean ps_fetch_rows(PsCall *call, PsScanner *scanner, gint64 n_rows, PsRowWri
   Fetch fetch = {&call->writer, scanner, write_row, (guint)n_rows, 0, FALSE};
   ps_write_field(&call->writer, PS_RESULT_FIELD, T_LIST);
   gsize start = ps_write_list_start(&call->writer);
-  if (n_rows > 0 && !run_scan(ps_front(call)->hbase, &fetch, error)) return FALSE;
+  gboolean is_read = n_rows == 0 || run_scan(ps_front(call)->hbase, &fetch, error);
+  ps_client_note_question("scan %u rows of %s", fetch.n_written, scanner->table);
+  if (!is_read) return FALSE;
   ps_write_list_end(&call->writer, start, T_STRUCT, fetch.n_written);
   return TRUE;
 }

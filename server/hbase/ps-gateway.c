@@ -1,4 +1,6 @@
+#include "server/access/ps-method-levels.h"
 #include "server/hbase/ps-gateway-private.h"
+#include "server/watch/ps-client.h"
 
 struct PsGateway {
   PsScanners *scanners;
@@ -86,12 +88,18 @@ void ps_gateway_set_address(PsGateway *gateway, PsHbaseService service, const ch
   front->port = port;
 }
 
+static gboolean admit(const PsCall *call, GError **error) {
+  return (ps_admit_to_hbase(call, error) || ps_failure_recast(error, PS_FAILURE_ACCESS_DENIED)) &&
+         ps_client_check_room(error);
+}
+
 PsDispatcher ps_gateway_dispatcher(PsGateway *gateway, PsHbaseService service) {
   PsFront *front = front_of(gateway, service);
   return (PsDispatcher){
       .service = service == PS_THRIFT1 ? "Hbase" : "THBaseService",
       .methods = &g_array_index(front->methods, PsMethod, 0),
       .write_failure = ps_failure_write,
+      .admit = admit,
       .context = front,
       .budget = {PS_HBASE_MAX_REQUEST_ITEMS, PS_HBASE_MAX_REQUEST_ITEMS},
   };

@@ -2,6 +2,7 @@
 
 #include "server/coordinator/ps-coordinator.h"
 #include "server/coordinator/ps-views.h"
+#include "server/hbase/ps-record-writes.h"
 
 struct PsHbase {
   PsCellSource source;
@@ -28,6 +29,8 @@ void ps_hbase_free(PsHbase *hbase) {
 }
 
 PsCells *ps_hbase_cells(PsHbase *hbase) {
+  PsCluster *cluster = ps_coordinator_cluster(hbase->coordinator);
+  if (cluster != NULL) ps_cluster_is_confirmed(cluster); /* to catch up after a pause */
   return hbase->cells;
 }
 
@@ -41,14 +44,14 @@ static int compare_tables(gconstpointer a, gconstpointer b) {
 }
 
 GPtrArray *ps_hbase_tables(PsHbase *hbase) {
-  GPtrArray *tables = ps_cells_tables(hbase->cells);
+  GPtrArray *tables = ps_cells_tables(ps_hbase_cells(hbase));
   ps_views_list(hbase->coordinator, tables);
   g_ptr_array_sort(tables, compare_tables);
   return tables;
 }
 
 PsCellTable *ps_hbase_table(PsHbase *hbase, const char *name, GError **error) {
-  PsCellTable *table = ps_cells_table(hbase->cells, name, NULL);
+  PsCellTable *table = ps_cells_table(ps_hbase_cells(hbase), name, NULL);
   if (table == NULL) table = ps_views_find(hbase->coordinator, name);
   return table != NULL ? table : ps_cells_table(hbase->cells, name, error);
 }
@@ -65,8 +68,10 @@ gboolean ps_hbase_mutate(PsHbase *hbase, const PsCellTable *table, PsMutation *m
                          guint n_mutations, GError **error) {
   if (table->kind == PS_TABLE_PLAIN)
     return ps_cells_mutate(hbase->cells, table, mutations, n_mutations, error);
-  return ps_cell_fail(error, PS_CELL_ERROR_DO_NOT_RETRY,
-                      "%s shows a selector table, and is read-only; change its records with "
-                      "`promsel load --append`",
-                      table->name);
+  if (table->kind == PS_TABLE_RECORDS)
+    return ps_records_mutate(hbase->coordinator, table, mutations, n_mutations, error);
+  return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
+                 "%s is computed from its records, and is read-only; put to or delete from "
+                 "%s.records, or use `promsel load`",
+                 table->name, table->name);
 }

@@ -25,6 +25,6 @@ PsCellTable *ps_hbase_enabled_table(PsHbase *hbase, const char *name, GError **e
 /* Returns: (transfer none): what to read a table of any kind from. */
 PsCellSource *ps_hbase_source(PsHbase *hbase);
 
-/* As ps_cells_mutate(). A view refuses, with the remedy. */
+/* As ps_cells_mutate(). Of a selector table's views, only that of records takes any. */
 gboolean ps_hbase_mutate(PsHbase *hbase, const PsCellTable *table, PsMutation *mutations,
                          guint n_mutations, GError **error);

@@ -2,10 +2,15 @@
 
 #include <malloc.h>
 
+#include "server/watch/ps-meters.h"
+#include "storage/value/ps-memory.h"
+
 enum {
   ID_TICK_US = 10,           /* so an id comes round again after six hours */
   MIN_SWEEP_GAP_US = 100000, /* scanners that lapse close together are freed together */
   TRIM_AFTER_BYTES = 1 << 20,
+  MAX_BYTES = 1 << 30,
+  SHARE_OF_CAP = 16,
 };
 
 typedef struct {
@@ -19,6 +24,7 @@ typedef struct {
 
 struct PsScanners {
   gint64 lease_ms;
+  gsize max_bytes;
   GThread *sweeper;
   GMutex lock; /* guards the rest, and each entry but for a borrowed one's scanner */
   GCond given_back, stopping;
@@ -53,6 +59,7 @@ static void make_idle(PsScanners *scanners, Entry *entry, gsize n_bytes) {
 /* Moves an idle @entry to @ended, which is freed outside the lock. */
 static void end(PsScanners *scanners, Entry *entry, GQueue *ended) {
   g_hash_table_remove(scanners->by_id, &entry->id);
+  ps_meters.n_scanners--;
   scanners->n_bytes -= entry->n_bytes;
   g_queue_unlink(&scanners->idle, &entry->link);
   g_queue_push_tail_link(ended, &entry->link);
@@ -98,6 +105,7 @@ static gpointer sweep(gpointer data) {
 PsScanners *ps_scanners_new(gint64 lease_ms) {
   PsScanners *scanners = g_new0(PsScanners, 1);
   scanners->lease_ms = lease_ms;
+  scanners->max_bytes = ps_memory_within_cap(MAX_BYTES, SHARE_OF_CAP);
   g_mutex_init(&scanners->lock);
   g_cond_init(&scanners->given_back);
   g_cond_init(&scanners->stopping);
@@ -139,7 +147,7 @@ gboolean ps_scanners_open(PsScanners *scanners, PsScanner *scanner, gint32 *id, 
   gsize n_bytes = bytes_of(scanner);
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
   guint n_open = g_hash_table_size(scanners->by_id);
-  if (n_open >= PS_MAX_SCANNERS || scanners->n_bytes + n_bytes > PS_MAX_SCANNERS_BYTES)
+  if (n_open >= PS_MAX_SCANNERS || scanners->n_bytes + n_bytes > scanners->max_bytes)
     return ps_fail(error, PS_ERROR_UNAVAILABLE,
                    "%u scanners are open and hold %zu MiB, which leaves no room for another; close "
                    "each one after use, or start the server with a shorter --scanner-lease",
@@ -148,6 +156,7 @@ gboolean ps_scanners_open(PsScanners *scanners, PsScanner *scanner, gint32 *id, 
   *entry = (Entry){.scanner = *scanner, .link.data = entry, .id = next_id(scanners)};
   *scanner = (PsScanner){0};
   g_hash_table_insert(scanners->by_id, &entry->id, entry);
+  ps_meters.n_scanners++;
   make_idle(scanners, entry, n_bytes);
   *id = entry->id;
   return TRUE;
@@ -173,7 +182,7 @@ PsScanner *ps_scanners_borrow(PsScanners *scanners, gint32 id) {
 static gboolean take_back(PsScanners *scanners, Entry *entry, gboolean may_refuse) {
   gsize n_bytes = bytes_of(&entry->scanner);
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
-  if (may_refuse && scanners->n_bytes - entry->n_bytes + n_bytes > PS_MAX_SCANNERS_BYTES)
+  if (may_refuse && scanners->n_bytes - entry->n_bytes + n_bytes > scanners->max_bytes)
     return FALSE;
   make_idle(scanners, entry, n_bytes);
   g_cond_broadcast(&scanners->given_back);
@@ -183,10 +192,11 @@ static gboolean take_back(PsScanners *scanners, Entry *entry, gboolean may_refus
 gboolean ps_scanners_give_back(PsScanners *scanners, PsScanner *scanner, GError **error) {
   if (take_back(scanners, (Entry *)scanner, TRUE)) return TRUE;
   GError *failure = NULL;
-  ps_set_error(&failure, PS_ERROR_LIMIT,
-               "this scanner has to keep %zu MiB for its next fetch, and open scanners may hold %d "
-               "MiB in all; close others, then open a new one from the last row that you got",
-               bytes_of(scanner) >> 20, PS_MAX_SCANNERS_BYTES >> 20);
+  ps_set_error(
+      &failure, PS_ERROR_LIMIT,
+      "this scanner has to keep %zu MiB for its next fetch, and open scanners may hold %zu "
+      "MiB in all; close others, then open a new one from the last row that you got",
+      bytes_of(scanner) >> 20, scanners->max_bytes >> 20);
   ps_cell_scan_abandon(scanner->scan, g_error_copy(failure));
   take_back(scanners, (Entry *)scanner, FALSE);
   g_propagate_error(error, failure);

@@ -5,7 +5,7 @@
 #pragma once
 #include "compute/cells/ps-cell-read.h"
 
-enum { PS_MAX_SCANNERS = 1000000, PS_MAX_SCANNERS_BYTES = 1 << 30 };
+enum { PS_MAX_SCANNERS = 1000000 };
 
 typedef struct {
   char *table; /* its name */

@@ -9,7 +9,7 @@ enum { MAX_ROWS_TIMES_COLUMNS = 100000000 };
 typedef struct {
   PsBlob table, row, column, start, stop, prefix, filter;
   PsList rows, columns, attributes;
-  PsScalar timestamp, n_versions, batch_size, sorts_columns, is_reversed, scanner, n_rows;
+  PsWireNumber timestamp, n_versions, batch_size, sorts_columns, is_reversed, scanner, n_rows;
 } Arguments;
 
 static void write_cell(PsWriter *writer, const PsCell *cell) {
@@ -84,12 +84,12 @@ static PsList one_or_many(const PsBlob *one, PsList many) {
 
 static PsCellQuery query_of(PsCall *call, const Arguments *args) {
   PsCellQuery query = PS_CELL_QUERY_INIT;
-  query.time.max = ps_scalar_or(args->timestamp, PS_LATEST);
-  query.max_versions = (gint32)ps_scalar_or(args->n_versions, 1);
+  query.time.max = ps_wire_number_or(args->timestamp, PS_LATEST);
+  query.max_versions = (gint32)ps_wire_number_or(args->n_versions, 1);
   PsList list = one_or_many(&args->column, args->columns);
   if (list.length == 0) return query;
   const PsBlob *names = list.items;
-  PsColumnName *columns = ps_pool_new(&call->pool, PsColumnName, list.length);
+  PsColumnName *columns = ps_wire_pool_new(&call->pool, PsColumnName, list.length);
   for (guint i = 0; i < list.length; i++) columns[i] = ps_column_name_parse(names[i]);
   query.columns = columns;
   query.n_columns = list.length;
@@ -194,8 +194,8 @@ static gboolean open_scanner(PsCall *call, gpointer arguments, GError **error) {
 
 static gboolean fetch(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
-  return ps_fetch_rows_by_id(call, args->scanner.value, ps_scalar_or(args->n_rows, 1), write_row,
-                             error);
+  return ps_fetch_rows_by_id(call, args->scanner.value, ps_wire_number_or(args->n_rows, 1),
+                             write_row, error);
 }
 
 static gboolean close_scanner(PsCall *call, gpointer arguments, GError **error) {

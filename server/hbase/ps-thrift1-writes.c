@@ -4,7 +4,7 @@
 
 typedef struct {
   PsBlob column, value;
-  PsScalar is_delete, writes_to_log;
+  PsWireNumber is_delete, writes_to_log;
 } Mutation;
 
 typedef struct {
@@ -14,13 +14,13 @@ typedef struct {
 
 typedef struct {
   PsBlob table, row, column;
-  PsScalar amount;
+  PsWireNumber amount;
 } Increment;
 
 typedef struct {
   PsBlob table, row, column, value;
   PsList mutations, batches, increments, columns, values, attributes;
-  PsScalar timestamp, amount;
+  PsWireNumber timestamp, amount;
   Mutation put;
   Increment increment;
 } Arguments;
@@ -53,8 +53,8 @@ static PsEdit edit_of(PsEditKind kind, PsColumnName column, PsBlob value, gint64
 }
 
 static PsDurability durability_of(const Mutation *mutation) {
-  return ps_scalar_or(mutation->writes_to_log, TRUE) ? PS_DURABILITY_SYNC_WAL
-                                                     : PS_DURABILITY_SKIP_WAL;
+  return ps_wire_number_or(mutation->writes_to_log, TRUE) ? PS_DURABILITY_SYNC_WAL
+                                                          : PS_DURABILITY_SKIP_WAL;
 }
 
 /* The mutations of one call, as they are gathered. */
@@ -63,25 +63,28 @@ typedef struct {
   guint n_mutations;
   PsEdit *next_edit;
   gint64 timestamp, ttl_ms;
+  PsBlob request_id;
 } Plan;
 
 static gboolean plan_start(Plan *plan, PsCall *call, const Arguments *args, const RowBatch *batches,
                            guint n_batches, GError **error) {
   gsize n_edits = 0;
-  plan->timestamp = ps_scalar_or(args->timestamp, PS_LATEST);
+  plan->timestamp = ps_wire_number_or(args->timestamp, PS_LATEST);
   for (guint i = 0; i < n_batches; i++) {
     if (!ps_check_row(batches[i].row, error) || !ps_check_timestamp(plan->timestamp, error))
       return FALSE;
     n_edits += batches[i].mutations.length;
   }
-  plan->mutations = ps_pool_new(&call->pool, PsMutation, MIN(n_edits, 2 * (gsize)n_batches));
-  plan->next_edit = ps_pool_new(&call->pool, PsEdit, n_edits);
+  plan->mutations = ps_wire_pool_new(&call->pool, PsMutation, MIN(n_edits, 2 * (gsize)n_batches));
+  plan->next_edit = ps_wire_pool_new(&call->pool, PsEdit, n_edits);
+  plan->request_id = ps_attributes_request_id(args->attributes);
   return ps_attributes_read_for_write(args->attributes, &plan->ttl_ms, error);
 }
 
 /* Adds the puts of @batch, or its deletes, as one mutation. A put to a bare family is left out. */
 static void plan_add(Plan *plan, const RowBatch *batch, PsEditKind kind) {
-  PsMutation gathered = {.row = batch->row, .edits = plan->next_edit};
+  PsMutation gathered = {
+      .row = batch->row, .edits = plan->next_edit, .request_id = plan->request_id};
   const Mutation *mutations = batch->mutations.items;
   for (const Mutation *m = mutations; m < mutations + batch->mutations.length; m++) {
     if ((kind != PS_EDIT_PUT) != m->is_delete.value) continue;
@@ -138,8 +141,11 @@ static gboolean delete_all(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
   PsEdit edit = edit_of(args->column.bytes != NULL ? PS_EDIT_DELETE_COLUMN : PS_EDIT_DELETE_ROW,
                         ps_column_name_parse(args->column), (PsBlob){0},
-                        ps_scalar_or(args->timestamp, PS_LATEST));
-  PsMutation mutation = {.row = args->row, .edits = &edit, .n_edits = 1};
+                        ps_wire_number_or(args->timestamp, PS_LATEST));
+  PsMutation mutation = {.row = args->row,
+                         .edits = &edit,
+                         .n_edits = 1,
+                         .request_id = ps_attributes_request_id(args->attributes)};
   gint64 unused_ttl_ms = 0;
   return ps_check_timestamp(edit.cell.timestamp, error) &&
          ps_attributes_read_for_write(args->attributes, &unused_ttl_ms, error) &&
@@ -171,8 +177,8 @@ static gboolean increment_rows(PsCall *call, gpointer arguments, GError **error)
   const Arguments *args = arguments;
   PsList list = args->increments.items != NULL ? args->increments : (PsList){&args->increment, 1};
   const Increment *increments = list.items;
-  PsMutation *mutations = ps_pool_new(&call->pool, PsMutation, list.length);
-  PsEdit *edits = ps_pool_new(&call->pool, PsEdit, list.length);
+  PsMutation *mutations = ps_wire_pool_new(&call->pool, PsMutation, list.length);
+  PsEdit *edits = ps_wire_pool_new(&call->pool, PsEdit, list.length);
   for (guint first = 0, end = 0; first < list.length; first = end) {
     PsBlob name = increments[first].table;
     g_autoptr(PsCellTable) table = NULL;
@@ -204,7 +210,7 @@ static gboolean append(PsCall *call, gpointer arguments, GError **error) {
     return ps_illegal_argument(error, "there are %u columns and %u values; give one value for each",
                                n_edits, args->values.length);
   const PsBlob *columns = args->columns.items, *values = args->values.items;
-  PsEdit *edits = ps_pool_new(&call->pool, PsEdit, n_edits);
+  PsEdit *edits = ps_wire_pool_new(&call->pool, PsEdit, n_edits);
   for (guint i = 0; i < n_edits; i++) {
     PsColumnName column;
     if (!parse_one_column(columns[i], &column, error)) return FALSE;
@@ -230,7 +236,8 @@ static gboolean check_and_put(PsCall *call, gpointer arguments, GError **error) 
                          .edits = &edit,
                          .n_edits = 1,
                          .durability = durability_of(&args->put),
-                         .check = &check};
+                         .check = &check,
+                         .request_id = ps_attributes_request_id(args->attributes)};
   if (!ps_attributes_read_for_write(args->attributes, &edit.ttl_ms, error) ||
       !ps_front_mutate(call, args->table, &mutation, 1, error))
     return ps_failure_declare_argument(error);

@@ -4,7 +4,7 @@
 enum { CELL_TYPE_PUT = 4 };
 
 typedef struct {
-  PsScalar min, max;
+  PsWireNumber min, max;
 } TimeRange;
 
 typedef struct {
@@ -16,21 +16,21 @@ typedef struct {
 typedef struct {
   PsList columns;
   TimeRange time;
-  PsScalar max_versions;
+  PsWireNumber max_versions;
   PsBlob filter_text, filter_bytes;
 } Choice;
 
 typedef struct {
   PsBlob row;
   Choice choice;
-  PsScalar timestamp, store_limit, store_offset, is_existence_only;
+  PsWireNumber timestamp, store_limit, store_offset, is_existence_only;
 } Get;
 
 typedef struct {
   PsBlob start, stop;
   Choice choice;
   PsList attributes, family_times;
-  PsScalar batch_size, is_reversed, limit;
+  PsWireNumber batch_size, is_reversed, limit;
 } Scan;
 
 typedef struct {
@@ -38,7 +38,7 @@ typedef struct {
   Get get;
   PsList gets;
   Scan scan;
-  PsScalar scanner, n_rows;
+  PsWireNumber scanner, n_rows;
 } Arguments;
 
 const PsShape ps_column_choice_shape =
@@ -75,8 +75,8 @@ static const PsShape scan_shape = PS_STRUCT(
     [15] = PS_OPTIONAL(Scan, limit, PS_I32),
     [18] = PS_OPTIONAL(Scan, choice.filter_bytes, PS_BLOB));
 
-void ps_thrift2_write_result(PsWriter *writer, const PsScanResult *row,
-                             G_GNUC_UNUSED gboolean unused) {
+/* Writes a TResult, which has no row if the key is absent. A PsRowWriter. */
+static void write_result(PsWriter *writer, const PsScanResult *row, G_GNUC_UNUSED gboolean unused) {
   ps_write_struct(writer);
   if (row->row.bytes != NULL) ps_write_blob_field(writer, 1, row->row);
   ps_write_list_field(writer, 2, T_STRUCT, row->n_cells);
@@ -97,7 +97,7 @@ void ps_thrift2_write_result(PsWriter *writer, const PsScanResult *row,
 
 void ps_thrift2_write_row(PsWriter *writer, const PsRow *row) {
   PsScanResult result = row->n_cells > 0 ? ps_result_of_row(row) : (PsScanResult){0};
-  ps_thrift2_write_result(writer, &result, FALSE);
+  write_result(writer, &result, FALSE);
 }
 
 static PsTimeRange time_of(TimeRange time) {
@@ -107,11 +107,11 @@ static PsTimeRange time_of(TimeRange time) {
 static PsCellQuery query_of(PsCall *call, const Choice *choice) {
   PsCellQuery query = PS_CELL_QUERY_INIT;
   query.time = time_of(choice->time);
-  query.max_versions = (gint32)ps_scalar_or(choice->max_versions, 1);
+  query.max_versions = (gint32)ps_wire_number_or(choice->max_versions, 1);
   query.n_columns = choice->columns.length;
   if (query.n_columns == 0) return query;
   const PsColumnChoice *chosen = choice->columns.items;
-  PsColumnName *columns = ps_pool_new(&call->pool, PsColumnName, query.n_columns);
+  PsColumnName *columns = ps_wire_pool_new(&call->pool, PsColumnName, query.n_columns);
   for (guint i = 0; i < query.n_columns; i++)
     columns[i] = (PsColumnName){chosen[i].family, chosen[i].qualifier};
   query.columns = columns;
@@ -140,7 +140,7 @@ static gboolean run_get(PsCall *call, const Arguments *args, PsCellTable **table
     return ps_illegal_argument(error,
                                "no cell has the timestamp 2^63-1; leave it out for the newest");
   if (get->timestamp.is_set) query.time = (PsTimeRange){timestamp, timestamp + 1};
-  query.family_limit = (gint32)ps_scalar_or(get->store_limit, -1);
+  query.family_limit = (gint32)ps_wire_number_or(get->store_limit, -1);
   query.family_offset = (gint32)get->store_offset.value;
   g_autoptr(PsCellFilter) filter = NULL;
   if (!ps_fetch_check_get(get->row, &query, error) || !make_filter(&get->choice, &filter, error))
@@ -154,7 +154,7 @@ typedef void (*FoundWriter)(PsWriter *writer, const Get *get, const PsRow *found
 
 static void write_found(PsWriter *writer, const Get *get, const PsRow *found) {
   if (get->is_existence_only.value && found->n_cells > 0)
-    ps_thrift2_write_result(writer, &(PsScanResult){.row = found->key}, FALSE);
+    write_result(writer, &(PsScanResult){.row = found->key}, FALSE);
   else
     ps_thrift2_write_row(writer, found);
 }
@@ -210,7 +210,7 @@ static gboolean prepare_scan(PsCall *call, const Arguments *args, PsScanner *sca
   const Scan *scan = &args->scan;
   PsCellQuery query = query_of(call, &scan->choice);
   const FamilyTime *given = scan->family_times.items;
-  PsFamilyTime *times = ps_pool_new(&call->pool, PsFamilyTime, scan->family_times.length);
+  PsFamilyTime *times = ps_wire_pool_new(&call->pool, PsFamilyTime, scan->family_times.length);
   for (guint i = 0; i < scan->family_times.length; i++)
     times[query.n_family_times++] = (PsFamilyTime){given[i].family, time_of(given[i].time)};
   query.family_times = times;
@@ -235,14 +235,13 @@ static gboolean scan_once(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
   g_auto(PsScanner) scanner = {0};
   return prepare_scan(call, args, &scanner, error) &&
-         ps_fetch_rows(call, &scanner, ps_scalar_or(args->n_rows, 1), ps_thrift2_write_result,
-                       error);
+         ps_fetch_rows(call, &scanner, ps_wire_number_or(args->n_rows, 1), write_result, error);
 }
 
 static gboolean fetch(PsCall *call, gpointer arguments, GError **error) {
   const Arguments *args = arguments;
-  return ps_fetch_rows_by_id(call, args->scanner.value, ps_scalar_or(args->n_rows, 1),
-                             ps_thrift2_write_result, error);
+  return ps_fetch_rows_by_id(call, args->scanner.value, ps_wire_number_or(args->n_rows, 1),
+                             write_result, error);
 }
 
 /* Unlike thrift1's, it does not mind a scanner that is already gone. */

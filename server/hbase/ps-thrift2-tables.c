@@ -8,7 +8,7 @@ typedef struct {
   PsFamilyDescriptor family;
   PsBlob pattern, space, family_name;
   PsList tables, splits;
-  PsScalar keeps_splits;
+  PsWireNumber keeps_splits;
 } Arguments;
 
 static char *name_of(const PsTableName *name, GError **error) {

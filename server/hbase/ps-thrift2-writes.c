@@ -5,7 +5,7 @@
 /* A TColumnValue, or a TColumnIncrement. */
 typedef struct {
   PsBlob family, qualifier, value;
-  PsScalar timestamp, amount;
+  PsWireNumber timestamp, amount;
 } Column;
 
 /* A TPut, a TDelete, a TIncrement or a TAppend. */
@@ -13,7 +13,7 @@ typedef struct {
   PsBlob row, visibility;
   PsList columns; /* of a TDelete, PsColumnChoice */
   PsList attributes;
-  PsScalar timestamp, durability, delete_type, returns_results;
+  PsWireNumber timestamp, durability, delete_type, returns_results;
 } Change;
 
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
   PsBlob table, row, family, qualifier, value;
-  PsScalar compare;
+  PsWireNumber compare;
   PutOrDelete one;
   Change update;
   PsList puts, deletes;
@@ -83,7 +83,7 @@ static guint count_edits(const Change *change) {
 }
 
 static Draft draft_new(PsCall *call, PsBlob row, gsize max_edits) {
-  PsEdit *edits = ps_pool_new(&call->pool, PsEdit, max_edits);
+  PsEdit *edits = ps_wire_pool_new(&call->pool, PsEdit, max_edits);
   return (Draft){{.row = row, .edits = edits}, edits};
 }
 
@@ -106,20 +106,23 @@ static gboolean add_options(Draft *draft, const Change *change, gint64 *ttl_ms, 
   if (draft->mutation.n_edits == 0 || asked >= PS_DURABILITY_SYNC_WAL ||
       (asked == PS_DURABILITY_DEFAULT && *own < PS_DURABILITY_SYNC_WAL))
     *own = (PsDurability)asked;
+  PsBlob request_id = ps_attributes_request_id(change->attributes);
+  if (request_id.length > 0) draft->mutation.request_id = request_id;
   return ps_attributes_read_for_write(change->attributes, ttl_ms, error);
 }
 
 static gboolean add_values(Draft *draft, const Change *change, PsEditKind kind, GError **error) {
-  gint64 ttl_ms = 0, timestamp = ps_scalar_or(change->timestamp, PS_LATEST);
+  gint64 ttl_ms = 0, timestamp = ps_wire_number_or(change->timestamp, PS_LATEST);
   if (!add_options(draft, change, &ttl_ms, error) || !ps_check_timestamp(timestamp, error))
     return FALSE;
   const Column *columns = change->columns.items;
-  for (const Column *column = columns; column < columns + change->columns.length; column++) {
+  for (guint i = 0; i < change->columns.length; i++) {
+    const Column *column = &columns[i];
     PsEdit edit = {kind,
                    {column->family, column->qualifier, column->value, timestamp},
-                   ps_scalar_or(column->amount, 1),
+                   ps_wire_number_or(column->amount, 1),
                    ttl_ms};
-    if (kind == PS_EDIT_PUT) edit.cell.timestamp = ps_scalar_or(column->timestamp, timestamp);
+    if (kind == PS_EDIT_PUT) edit.cell.timestamp = ps_wire_number_or(column->timestamp, timestamp);
     if (!add_edit(draft, edit, error)) return FALSE;
   }
   return TRUE;
@@ -138,7 +141,7 @@ static gboolean add_family_deletes(Draft *draft, PsList list, GError **error) {
   const PsColumnChoice *columns = list.items;
   for (guint i = list.length; i-- > 0;) {
     PsCell cell = {.family = columns[i].family,
-                   .timestamp = ps_scalar_or(columns[i].timestamp, PS_LATEST)};
+                   .timestamp = ps_wire_number_or(columns[i].timestamp, PS_LATEST)};
     if (!ps_check_timestamp(cell.timestamp, error)) return FALSE;
     if (g_hash_table_add(seen, g_bytes_new_static(cell.family.bytes, cell.family.length)) &&
         !add_edit(draft, (PsEdit){.kind = PS_EDIT_DELETE_FAMILY, .cell = cell}, error))
@@ -154,11 +157,12 @@ static gboolean add_delete(Draft *draft, const Change *delete, GError **error) {
   if (!add_options(draft, delete, &unused_ttl_ms, error)) return FALSE;
   const PsColumnChoice *columns = delete->columns.items;
   if (delete->columns.length == 0) {
-    gint64 timestamp = columns == NULL ? ps_scalar_or(delete->timestamp, PS_LATEST) : PS_LATEST;
+    gint64 timestamp =
+        columns == NULL ? ps_wire_number_or(delete->timestamp, PS_LATEST) : PS_LATEST;
     return add_edit(draft, (PsEdit){.kind = PS_EDIT_DELETE_ROW, .cell.timestamp = timestamp},
                     error);
   }
-  guint64 type = (guint64)ps_scalar_or(delete->delete_type, 1);
+  guint64 type = (guint64)ps_wire_number_or(delete->delete_type, 1);
   if (type >= G_N_ELEMENTS(by_type))
     return ps_illegal_argument(error, "there is no deleteType %d; give one from 0 to 3", (int)type);
   PsEditKind kind = by_type[type];
@@ -166,7 +170,7 @@ static gboolean add_delete(Draft *draft, const Change *delete, GError **error) {
   for (const PsColumnChoice *column = columns; column < columns + delete->columns.length;
        column++) {
     PsCell cell = {.family = column->family,
-                   .timestamp = ps_scalar_or(column->timestamp, PS_LATEST)};
+                   .timestamp = ps_wire_number_or(column->timestamp, PS_LATEST)};
     if (kind != PS_EDIT_DELETE_FAMILY_VERSION)
       cell.qualifier = column->qualifier;
     else if (!column->timestamp.is_set)
@@ -191,7 +195,7 @@ static gboolean draft_row(PsCall *call, const RowMutations *row, Draft *draft, G
 }
 
 static gboolean make_check(const Arguments *args, PsBlob row, PsCellCheck *check, GError **error) {
-  gint64 compare = ps_scalar_or(args->compare, PS_COMPARE_EQUAL);
+  gint64 compare = ps_wire_number_or(args->compare, PS_COMPARE_EQUAL);
   if (compare < 0 || compare > PS_COMPARE_NO_OP)
     return ps_illegal_argument(error, "there is no compareOp %d; give one from 0 to 6",
                                (int)compare);
@@ -223,7 +227,7 @@ typedef gboolean (*Adder)(Draft *draft, const Change *change, GError **error);
 
 static gboolean mutate_rows(PsCall *call, PsBlob table, PsList list, Adder add, GError **error) {
   const Change *changes = list.items;
-  PsMutation *mutations = ps_pool_new(&call->pool, PsMutation, list.length);
+  PsMutation *mutations = ps_wire_pool_new(&call->pool, PsMutation, list.length);
   for (guint i = 0; i < list.length; i++) {
     Draft draft = draft_new(call, changes[i].row, count_edits(&changes[i]));
     if (!add(&draft, &changes[i], error)) return FALSE;
@@ -251,7 +255,7 @@ static gboolean update(PsCall *call, const Arguments *args, PsEditKind kind, GEr
   if (!add_values(&draft, change, kind, error) ||
       !ps_front_update(call, args->table, &draft.mutation, &result, error))
     return FALSE;
-  if (!ps_scalar_or(change->returns_results, TRUE)) result.n_cells = 0;
+  if (!ps_wire_number_or(change->returns_results, TRUE)) result.n_cells = 0;
   ps_write_field(&call->writer, PS_RESULT_FIELD, T_STRUCT);
   ps_thrift2_write_row(&call->writer, &result);
   return TRUE;

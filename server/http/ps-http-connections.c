@@ -1,16 +1,17 @@
 #include "server/http/ps-http-connections.h"
 
 #include <errno.h>
-#include <gio/gunixoutputstream.h>
 #include <glib-unix.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "server/http/ps-http-output.h"
 #include "server/http/ps-http-reply.h"
 #include "server/net/ps-port.h"
 #include "server/net/ps-socket.h"
+#include "server/watch/ps-meters.h"
 #include "storage/value/ps-error.h"
 
 enum {
@@ -26,15 +27,17 @@ struct PsHttpConnections {
   GSource *accepting, *polling;
   GHashTable *open; /* PsHttpConnection */
   guint max_open;
+  const PsTls *tls;
   PsHttpRequestFunc *on_request;
   gpointer data;
 };
 
 struct PsHttpConnection {
   PsHttpConnections *owner;
-  int fd;
+  PsSocket socket;
   GByteArray *ahead;  /* received and not yet read; NULL while idle */
   PsHttpInput *input; /* not owned; NULL unless lent out */
+  const char *origin; /* of the request; nullable */
   gboolean answered, persistent;
   GSource *lingering; /* once we have finished writing: the time left for the client to finish */
 };
@@ -54,7 +57,8 @@ static void detach(GSource *source) {
 static void connection_free(PsHttpConnection *connection) {
   g_clear_pointer(&connection->lingering, detach);
   g_clear_pointer(&connection->ahead, g_byte_array_unref);
-  close(connection->fd);
+  ps_socket_close(&connection->socket);
+  ps_meters.n_http_connections--;
   g_free(connection);
 }
 
@@ -68,16 +72,26 @@ static gboolean drop(gpointer data) {
 static void park(PsHttpConnection *connection, int operation) {
   if (connection->ahead != NULL && (connection->ahead->len == 0 || connection->lingering != NULL))
     g_clear_pointer(&connection->ahead, g_byte_array_unref);
+  gboolean awaits_room = ps_socket_awaits_room(&connection->socket, connection->ahead != NULL);
   struct epoll_event event = {
-      .events = EPOLLONESHOT | (connection->ahead != NULL ? EPOLLOUT : EPOLLIN),
+      .events = EPOLLONESHOT | (awaits_room ? EPOLLOUT : EPOLLIN),
       .data.ptr = connection,
   };
-  if (epoll_ctl(connection->owner->epoll, operation, connection->fd, &event) != 0) drop(connection);
+  if (epoll_ctl(connection->owner->epoll, operation, connection->socket.fd, &event) != 0)
+    drop(connection);
 }
 
-static void send_refusal(int fd, guint status, const GError *error) {
+static void send_refusal(PsSocket *socket, const char *origin, guint status, const GError *error) {
   g_auto(PsHttpReply) reply = ps_http_reply_for_error(status, error);
-  ps_http_reply_send_last(&reply, fd);
+  ps_http_reply_send_last(&reply, socket, origin);
+}
+
+PsSocket *ps_http_connection_socket(PsHttpConnection *connection) {
+  return &connection->socket;
+}
+
+void ps_http_connection_set_origin(PsHttpConnection *connection, const char *origin) {
+  connection->origin = origin;
 }
 
 void ps_http_connection_set_answered(PsHttpConnection *connection, gboolean persistent) {
@@ -90,13 +104,15 @@ static void end_loan(gpointer data) {
   PsHttpConnections *owner = connection->owner;
   guint status = 0;
   const GError *refusal = ps_http_input_refusal(g_steal_pointer(&connection->input), &status);
-  if (refusal != NULL && !connection->answered) send_refusal(connection->fd, status, refusal);
+  if (refusal != NULL) ps_client_conclude(NULL, "http", "other", refusal);
+  if (refusal != NULL && !connection->answered)
+    send_refusal(&connection->socket, connection->origin, status, refusal);
   if (owner->listener < 0) {
     drop(connection);
     return;
   }
   if (!connection->persistent) {
-    shutdown(connection->fd, SHUT_WR);
+    ps_socket_finish(&connection->socket);
     connection->lingering =
         attach(owner->context, g_timeout_source_new(LINGER_MS), drop, connection);
   }
@@ -105,10 +121,11 @@ static void end_loan(gpointer data) {
 
 static void lend(PsHttpConnection *connection) {
   g_autoptr(PsHttpInput) input =
-      ps_http_input_new(connection->fd, connection->ahead, end_loan, connection);
-  g_autoptr(GOutputStream) output = g_unix_output_stream_new(connection->fd, FALSE);
+      ps_http_input_new(&connection->socket, connection->ahead, end_loan, connection);
+  g_autoptr(GOutputStream) output = ps_http_output_new(&connection->socket);
   g_autoptr(GIOStream) stream = g_simple_io_stream_new(G_INPUT_STREAM(input), output);
   connection->input = input;
+  connection->origin = NULL;
   connection->answered = connection->persistent = FALSE;
   connection->owner->on_request(connection, stream, connection->owner->data);
 }
@@ -123,7 +140,7 @@ static void skip_line_ends(GByteArray *bytes) {
 static void wake(PsHttpConnection *connection) {
   if (connection->ahead == NULL) {
     connection->ahead = g_byte_array_new();
-    if (!ps_http_receive(connection->fd, connection->ahead)) {
+    if (!ps_http_receive(&connection->socket, connection->ahead)) {
       drop(connection);
       return;
     }
@@ -149,8 +166,9 @@ static void admit(PsHttpConnections *connections, int fd) {
         PS_ERROR, PS_ERROR_UNAVAILABLE,
         "all %u HTTP connections are in use; close some, or raise the server's limit on open files",
         connections->max_open);
-    send_refusal(fd, 0, error);
+    if (connections->tls == NULL) send_refusal(&(PsSocket){.fd = fd}, NULL, 0, error);
     close(fd);
+    ps_note_refused_connection(connections->max_open);
     return;
   }
   ps_socket_tune(fd);
@@ -158,8 +176,10 @@ static void admit(PsHttpConnections *connections, int fd) {
   int patience_ms = PS_HTTP_PATIENCE_S * 1000;
   (void)setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms, sizeof patience_ms);
   PsHttpConnection *connection = g_new(PsHttpConnection, 1);
-  *connection = (PsHttpConnection){.owner = connections, .fd = fd};
+  *connection = (PsHttpConnection){.owner = connections,
+                                   .socket = ps_socket_for_server(fd, connections->tls)};
   g_hash_table_add(connections->open, connection);
+  ps_meters.n_http_connections++;
   park(connection, EPOLL_CTL_ADD);
 }
 
@@ -218,10 +238,14 @@ PsHttpConnections *ps_http_connections_new(int listener, GMainContext *context,
   return connections;
 }
 
+void ps_http_connections_set_tls(PsHttpConnections *connections, const PsTls *tls) {
+  connections->tls = tls;
+}
+
 /* Returns: whether @key is idle. If not, shuts it down in the direction @how. */
 static gboolean wind_down(gpointer key, G_GNUC_UNUSED gpointer value, gpointer how) {
   const PsHttpConnection *connection = key;
-  if (connection->input != NULL) shutdown(connection->fd, GPOINTER_TO_INT(how));
+  if (connection->input != NULL) shutdown(connection->socket.fd, GPOINTER_TO_INT(how));
   return connection->input == NULL;
 }
 

@@ -20,10 +20,19 @@ PsHttpConnections *ps_http_connections_new(int listener, GMainContext *context,
                                            PsHttpRequestFunc *on_request, gpointer data,
                                            GError **error);
 
+/* Before the first connection: borrows @tls, which is NULL for none. */
+void ps_http_connections_set_tls(PsHttpConnections *connections, const PsTls *tls);
+
 /* Stops accepting, closes the idle connections and reads no further on the others, then runs the
  * main context until their replies are sent, and frees @connections. After @patience_ms, replies
  * are no longer delivered. */
 void ps_http_connections_close(PsHttpConnections *connections, guint patience_ms);
+
+/* Returns: (transfer none): its socket, which lasts as long as the loan. */
+PsSocket *ps_http_connection_socket(PsHttpConnection *connection);
+
+/* Borrows @origin, which CORS admits, in case the request has to be refused. */
+void ps_http_connection_set_origin(PsHttpConnection *connection, const char *origin);
 
 /* Says that the whole reply was written, and whether another request may follow it. */
 void ps_http_connection_set_answered(PsHttpConnection *connection, gboolean persistent);

@@ -5,15 +5,15 @@
 
 #include <errno.h>
 #include <glib-unix.h>
-#include <sys/socket.h>
 
 #include "storage/value/ps-error.h"
 
-enum { RECEIVE_BYTES = 16 << 10, STATUS_HEAD_TOO_LARGE = 431 };
+enum { RECEIVE_BYTES = PS_TLS_RECORD_BYTES, STATUS_HEAD_TOO_LARGE = 431 };
 
 struct _PsHttpInput {
   GInputStream parent;
-  int fd;
+  PsSocket *socket;
+  int fd; /* libsoup may ask for a source after closing the stream */
   GByteArray *ahead;
   gsize allowance; /* bytes that the head, or the body, may still take */
   gboolean in_body, by_lines;
@@ -29,9 +29,11 @@ static void pollable_init(GPollableInputStreamInterface *interface);
 G_DEFINE_FINAL_TYPE_WITH_CODE(PsHttpInput, ps_http_input, G_TYPE_INPUT_STREAM,
                               G_IMPLEMENT_INTERFACE(G_TYPE_POLLABLE_INPUT_STREAM, pollable_init))
 
-PsHttpInput *ps_http_input_new(int fd, GByteArray *ahead, GDestroyNotify on_close, gpointer data) {
+PsHttpInput *ps_http_input_new(PsSocket *socket, GByteArray *ahead, GDestroyNotify on_close,
+                               gpointer data) {
   PsHttpInput *input = g_object_new(ps_http_input_get_type(), NULL);
-  input->fd = fd;
+  input->socket = socket;
+  input->fd = socket->fd;
   input->ahead = ahead;
   input->allowance = PS_HTTP_MAX_HEAD_BYTES;
   input->by_lines = TRUE;
@@ -40,13 +42,17 @@ PsHttpInput *ps_http_input_new(int fd, GByteArray *ahead, GDestroyNotify on_clos
   input->data = data;
   /* Thrift and TLS clients would otherwise wait for an answer, as libsoup waits for a line end. */
   if (!g_ascii_isalpha(ahead->data[0])) ps_http_input_refuse(input, 0, ps_http_malformed_error());
+  if (socket->lacks_tls)
+    ps_http_input_refuse(input, 0,
+                         g_error_new(PS_ERROR, PS_ERROR_UNSUPPORTED,
+                                     "this port uses TLS; start the URL with https://"));
   return input;
 }
 
-gboolean ps_http_receive(int fd, GByteArray *ahead) {
+gboolean ps_http_receive(PsSocket *socket, GByteArray *ahead) {
   guint8 bytes[RECEIVE_BYTES];
-  gssize n_bytes = recv(fd, bytes, sizeof bytes, 0);
-  if (n_bytes <= 0) return n_bytes < 0 && (errno == EAGAIN || errno == EINTR);
+  gssize n_bytes = ps_socket_receive(socket, bytes, sizeof bytes);
+  if (n_bytes <= 0) return n_bytes < 0 && errno == EAGAIN;
   g_byte_array_append(ahead, bytes, (guint)n_bytes);
   return TRUE;
 }
@@ -114,7 +120,7 @@ static gssize read_nonblocking(GPollableInputStream *stream, void *buffer, gsize
     g_set_error_literal(error, G_IO_ERROR, G_IO_ERROR_FAILED, "refused");
     return -1;
   }
-  if (ahead->len == 0 && !ps_http_receive(input->fd, ahead)) return 0;
+  if (ahead->len == 0 && !ps_http_receive(input->socket, ahead)) return 0;
   if (ahead->len == 0) {
     g_set_error_literal(error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK, "nothing to read yet");
     return -1;
@@ -131,8 +137,8 @@ static gssize read_nonblocking(GPollableInputStream *stream, void *buffer, gsize
 
 static gboolean is_readable(GPollableInputStream *stream) {
   PsHttpInput *input = PS_HTTP_INPUT(stream);
-  return input->ahead->len > 0 || !ps_http_receive(input->fd, input->ahead) ||
-         input->ahead->len > 0;
+  return g_input_stream_is_closed(G_INPUT_STREAM(input)) || input->ahead->len > 0 ||
+         !ps_http_receive(input->socket, input->ahead) || input->ahead->len > 0;
 }
 
 static GSource *create_source(GPollableInputStream *stream, GCancellable *cancellable) {

@@ -4,6 +4,8 @@
 #pragma once
 #include <libsoup/soup.h>
 
+#include "server/net/ps-socket.h"
+
 enum {
   PS_HTTP_MAX_HEAD_BYTES = 64 << 10,
   PS_HTTP_MAX_BODY_BYTES = 16 << 20,
@@ -12,12 +14,13 @@ enum {
 
 G_DECLARE_FINAL_TYPE(PsHttpInput, ps_http_input, PS, HTTP_INPUT, GInputStream)
 
-/* Reads the non-blocking socket @fd. @ahead holds what was received and not yet read: at first, a
+/* Reads the non-blocking @socket. @ahead holds what was received and not yet read: at first, a
  * byte or more. Both are borrowed until the stream is closed, which calls @on_close with @data. */
-PsHttpInput *ps_http_input_new(int fd, GByteArray *ahead, GDestroyNotify on_close, gpointer data);
+PsHttpInput *ps_http_input_new(PsSocket *socket, GByteArray *ahead, GDestroyNotify on_close,
+                               gpointer data);
 
-/* Appends what the socket @fd has to @ahead. Returns: FALSE if no more will ever come. */
-gboolean ps_http_receive(int fd, GByteArray *ahead);
+/* Appends what @socket has to @ahead. Returns: FALSE if no more will ever come. */
+gboolean ps_http_receive(PsSocket *socket, GByteArray *ahead);
 
 /* Marks the end of the head, whose @headers may be reason enough for a refusal. */
 void ps_http_input_begin_body(PsHttpInput *input, SoupMessageHeaders *headers);

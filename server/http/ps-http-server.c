@@ -1,24 +1,50 @@
 /* One thread runs libsoup, which reads requests and writes replies. In between, a request's message
- * is paused while a worker answers it, JSON and all. */
+ * is paused. A greeter answers it if that takes no work, so that what is cached never queues behind
+ * what is not; otherwise a worker does, JSON and all. While it waits for the answer to an identical
+ * request, it has no thread. */
 #include "server/http/ps-http-server.h"
 
 #include "server/http/ps-http-connections.h"
-#include "server/http/ps-http-routes.h"
+#include "server/http/ps-http-cors.h"
+#include "server/http/ps-http-headers.h"
+#include "server/joins/ps-join-routes.h"
 #include "server/net/ps-listen.h"
+#include "storage/value/ps-memory.h"
 
 enum {
   MIN_WORKERS = 8, /* more than the cores, so that a small query need not wait its turn */
-  MAX_HELD_BYTES = 256 << 20, /* of the bodies of all unanswered requests */
+  MAX_WRITERS = 32,
+  MAX_REQUESTS_BYTES = 256 << 20, /* of the bodies of all unanswered requests */
+  MAX_REPLIES_BYTES = 1 << 30,    /* of replies that clients have yet to take */
+  SMALL_REPLY_BYTES = 64 << 10,   /* which is sent whatever the others hold */
+  REPLIES_SHARE_OF_CAP = 16,
+  REQUESTS_SHARE_OF_CAP = 48, /* a write comes to take six times its body */
   STOP_PATIENCE_MS = 10000,
 };
 
 typedef struct Exchange Exchange;
 
+/* Threads for one kind of work, and the requests that wait for them. */
+typedef struct {
+  const char *pending; /* what to call those */
+  GThreadPool *threads;
+  _Atomic guint n_pending;
+} Desk;
+
 struct PsHttpServer {
   PsService *service;
+  PsJoins *joins;
   guint16 port;
   GThread *thread;
-  GThreadPool *workers;
+  GStrv origins; /* for CORS; nullable */
+  const PsGuard *guard;
+  GThreadPool *greeters;
+  Desk workers;
+  Desk joiners;      /* for views, which wait for their sources */
+  Desk writers;      /* for changes, so that no query waits behind them */
+  guint max_pending; /* at each desk */
+  gsize max_requests_bytes, max_replies_bytes;
+  _Atomic gsize replies_bytes;
   GMainContext *context;
   gint stopping; /* atomic */
   /* The rest belongs to @thread. */
@@ -27,7 +53,8 @@ struct PsHttpServer {
   GSocketAddress *nowhere; /* libsoup wants each end's address, and nothing here asks for them */
   PsHttpReply malformed;
   Exchange *starting; /* for the message that libsoup is about to create */
-  gsize held_bytes;
+  gsize requests_bytes;
+  guint n_paused;
 };
 
 /* One request and its reply. Its message owns it. */
@@ -37,13 +64,18 @@ struct Exchange {
   PsHttpInput *input;
   SoupServerMessage *message;
   GString *body;
+  gboolean is_admitted; /* by CORS */
+  PsClient client;      /* once the request is whole */
   PsHttpCall call;
+  PsQueries *begun;
   PsHttpReply reply;
+  gsize reply_bytes; /* its share of server->replies_bytes */
 };
 
 static void exchange_free(gpointer data) {
   Exchange *exchange = data;
-  exchange->server->held_bytes -= exchange->body->len;
+  exchange->server->requests_bytes -= exchange->body->len;
+  exchange->server->replies_bytes -= exchange->reply_bytes;
   g_string_free(exchange->body, TRUE);
   ps_http_reply_clear(&exchange->reply);
   g_free(exchange);
@@ -71,6 +103,15 @@ static void on_headers(SoupServerMessage *message, Exchange *exchange) {
   soup_message_headers_remove(headers, "Range"); /* libsoup would send that slice of the JSON */
   soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
   ps_http_input_begin_body(exchange->input, headers);
+  if (exchange->server->origins != NULL) {
+    const char *origin =
+        ps_http_cors_admit((const char *const *)exchange->server->origins, message);
+    ps_http_connection_set_origin(exchange->connection, origin);
+    exchange->is_admitted = origin != NULL;
+  }
+  if (ps_guard_has_tokens(exchange->server->guard)) /* or a browser's cache would serve anyone */
+    soup_message_headers_append(soup_server_message_get_response_headers(message), "Vary",
+                                "Authorization");
 
   /* A client that expects "100 Continue" hears of a refusal from libsoup, and sends no body. */
   guint status = 0;
@@ -85,12 +126,12 @@ static void on_headers(SoupServerMessage *message, Exchange *exchange) {
 static void on_chunk(G_GNUC_UNUSED SoupServerMessage *message, GBytes *chunk, Exchange *exchange) {
   gsize length = g_bytes_get_size(chunk);
   g_string_append_len(exchange->body, g_bytes_get_data(chunk, NULL), (gssize)length);
-  exchange->server->held_bytes += length;
-  if (exchange->server->held_bytes > MAX_HELD_BYTES)
-    ps_http_input_refuse(exchange->input, 0,
-                         g_error_new(PS_ERROR, PS_ERROR_UNAVAILABLE,
-                                     "over %d MiB of requests are waiting; try again shortly",
-                                     MAX_HELD_BYTES >> 20));
+  PsHttpServer *server = exchange->server;
+  server->requests_bytes += length;
+  if (server->requests_bytes <= server->max_requests_bytes) return;
+  GError *refusal = NULL;
+  ps_shed(&refusal, (guint)(server->max_requests_bytes >> 20), "MiB of requests waiting", "");
+  ps_http_input_refuse(exchange->input, 0, refusal);
 }
 
 static gboolean resume(gpointer data) {
@@ -98,21 +139,117 @@ static gboolean resume(gpointer data) {
   SoupServerMessage *message = exchange->message;
   ps_http_reply_apply(&exchange->reply, message);
   if (g_atomic_int_get(&exchange->server->stopping)) announce_close(message);
+  exchange->server->n_paused--;
   soup_server_message_unpause(message);
   g_object_unref(message);
   return G_SOURCE_REMOVE;
 }
 
-static void work(gpointer data, G_GNUC_UNUSED gpointer unused) {
+/* Fires once: when the entry is settled, or at the deadline. */
+typedef struct {
+  GSource source;
+  Exchange *exchange;
+  PsMemoEntry *awaited;
+} Alarm;
+
+static gboolean on_alarm(GSource *source, G_GNUC_UNUSED GSourceFunc callback,
+                         G_GNUC_UNUSED gpointer data) {
+  const Alarm *alarm = (Alarm *)source;
+  ps_memo_stop_waking(alarm->awaited, source);
+  g_thread_pool_push(alarm->exchange->server->greeters, alarm->exchange, NULL);
+  return G_SOURCE_REMOVE;
+}
+
+static gboolean set_alarm(gpointer data) {
+  static GSourceFuncs funcs = {.dispatch = on_alarm};
   Exchange *exchange = data;
+  gint64 deadline_us = 0;
+  g_autoptr(GSource) source = g_source_new(&funcs, sizeof(Alarm));
+  Alarm *alarm = (Alarm *)source;
+  alarm->exchange = exchange;
+  alarm->awaited = ps_queries_awaited(exchange->begun, &deadline_us);
+  if (deadline_us != PS_MEMO_FOREVER) g_source_set_ready_time(source, deadline_us);
+  g_source_attach(source, exchange->server->context);
+  ps_memo_wake_when_settled(alarm->awaited, source);
+  return G_SOURCE_REMOVE;
+}
+
+/* A change that was made is never refused for the size of its report. */
+static gboolean hold_reply(Exchange *exchange, GError **error) {
+  PsHttpServer *server = exchange->server;
+  gsize n_bytes = exchange->reply.body != NULL ? g_bytes_get_size(exchange->reply.body) : 0;
+  if (n_bytes <= SMALL_REPLY_BYTES || ps_http_call_is_change(&exchange->call)) return TRUE;
+  if (atomic_fetch_add(&server->replies_bytes, n_bytes) < server->max_replies_bytes) {
+    exchange->reply_bytes = n_bytes;
+    return TRUE;
+  }
+  server->replies_bytes -= n_bytes;
+  ps_shed(error, (guint)(server->max_replies_bytes >> 20), "MiB of replies unread", "");
+  return FALSE;
+}
+
+/* Returns: whether that has given the request its reply. */
+static gboolean try_to_answer(Exchange *exchange, const GError *refusal) {
+  exchange->call.refusal = refusal;
+  ps_waiter_set_current(&exchange->client.waiter);
+  ps_http_reply_clear(&exchange->reply);
   exchange->reply = ps_http_answer(exchange->server->service, &exchange->call);
-  g_main_context_invoke(exchange->server->context, resume, exchange);
+  g_autoptr(GError) error = NULL;
+  if (!hold_reply(exchange, &error)) return try_to_answer(exchange, error);
+  gboolean is_answered = exchange->reply.status != SOUP_STATUS_NONE;
+  if (is_answered) {
+    g_clear_pointer(&exchange->begun, ps_queries_free); /* a slow reader holds no version */
+    ps_http_reply_conclude(&exchange->reply, &exchange->client);
+    ps_client_clear(&exchange->client);
+  }
+  ps_waiter_set_current(NULL);
+  return is_answered;
+}
+
+/* Returns: FALSE if there was no room, and the request has its reply. */
+static gboolean queue_at(Desk *desk, Exchange *exchange) {
+  guint max_pending = exchange->server->max_pending;
+  if (++desk->n_pending <= max_pending) {
+    g_thread_pool_push(desk->threads, exchange, NULL);
+    return TRUE;
+  }
+  desk->n_pending--;
+  g_autoptr(GError) refusal = NULL;
+  ps_shed(&refusal, max_pending, desk->pending, ", or raise --max-pending");
+  try_to_answer(exchange, refusal);
+  return FALSE;
+}
+
+/* @own is the desk of this thread, or NULL if it is a greeter. */
+static void attempt(gpointer data, gpointer own) {
+  Exchange *exchange = data;
+  PsHttpServer *server = exchange->server;
+  exchange->call.may_work = own != NULL;
+  gboolean is_answered = try_to_answer(exchange, NULL);
+  if (own != NULL) ((Desk *)own)->n_pending--;
+  gint64 deadline_us = 0;
+  if (!is_answered && exchange->begun != NULL &&
+      ps_queries_awaited(exchange->begun, &deadline_us) != NULL)
+    g_main_context_invoke(server->context, set_alarm, exchange);
+  else if (is_answered || !queue_at(&server->workers, exchange))
+    g_main_context_invoke(server->context, resume, exchange);
+}
+
+/* Returns: FALSE if it has its reply already. */
+static gboolean hand_over(Exchange *exchange) {
+  PsHttpServer *server = exchange->server;
+  if (ps_http_call_is_instant(&exchange->call)) return !try_to_answer(exchange, NULL);
+  if (ps_http_call_is_change(&exchange->call)) return queue_at(&server->writers, exchange);
+  exchange->client.is_reading = TRUE;
+  if (ps_join_route_may_wait(&exchange->call)) return queue_at(&server->joiners, exchange);
+  return g_thread_pool_push(server->greeters, exchange, NULL);
 }
 
 static void on_whole_request(G_GNUC_UNUSED SoupServer *soup, SoupServerMessage *message,
                              const char *path, G_GNUC_UNUSED GHashTable *query,
                              G_GNUC_UNUSED gpointer data) {
   Exchange *exchange = g_object_get_data(G_OBJECT(message), "exchange");
+  if (exchange->is_admitted && ps_http_cors_answer_preflight(message)) return;
   GUri *uri = soup_server_message_get_uri(message);
   exchange->call = (PsHttpCall){
       .method = soup_server_message_get_method(message),
@@ -120,13 +257,18 @@ static void on_whole_request(G_GNUC_UNUSED SoupServer *soup, SoupServerMessage *
       .parameters = g_uri_get_query(uri) != NULL ? g_uri_get_query(uri) : "",
       .body = exchange->body->str,
       .body_length = exchange->body->len,
-      .no_cache = request_says(message, "Cache-Control", "no-cache"),
+      .stranger = ps_http_cors_stranger((const char *const *)exchange->server->origins, message),
+      .caller.guard = exchange->server->guard,
+      .may_work = TRUE,
+      .joins = exchange->server->joins,
+      .begun = &exchange->begun,
   };
-  if (ps_http_call_needs_worker(&exchange->call)) {
+  ps_http_call_read_headers(&exchange->call, soup_server_message_get_request_headers(message));
+  ps_client_init(&exchange->client, ps_http_connection_socket(exchange->connection), 'H');
+  if (hand_over(exchange)) {
     soup_server_message_pause(g_object_ref(message));
-    g_thread_pool_push(exchange->server->workers, exchange, NULL);
+    exchange->server->n_paused++;
   } else {
-    exchange->reply = ps_http_answer(exchange->server->service, &exchange->call);
     ps_http_reply_apply(&exchange->reply, message);
   }
 }
@@ -174,6 +316,7 @@ static gpointer run(gpointer data) {
   while (!g_atomic_int_get(&server->stopping)) g_main_context_iteration(server->context, TRUE);
 
   ps_http_connections_close(server->connections, STOP_PATIENCE_MS);
+  while (server->n_paused > 0) g_main_context_iteration(server->context, TRUE);
   g_object_unref(server->soup);
   g_object_unref(server->nowhere);
   ps_http_reply_clear(&server->malformed);
@@ -181,8 +324,13 @@ static gpointer run(gpointer data) {
   return NULL;
 }
 
-PsHttpServer *ps_http_server_start(PsService *service, const char *host, guint16 port,
-                                   GError **error) {
+static void open_desk(Desk *desk, const char *pending, int n_threads, gboolean starts_all) {
+  desk->pending = pending;
+  desk->threads = g_thread_pool_new(attempt, desk, n_threads, starts_all, NULL);
+}
+
+PsHttpServer *ps_http_server_new(PsService *coordinator, PsJoins *joins, const char *host,
+                                 guint16 port, guint max_pending, GError **error) {
   int listener = ps_listen(host, &port, error);
   if (listener < 0) return NULL;
   /* GLib makes two contexts of its own on first use, and aborts if descriptors have run out by
@@ -193,13 +341,33 @@ PsHttpServer *ps_http_server_start(PsService *service, const char *host, guint16
   g_autofree PsHttpServer *server = g_new0(PsHttpServer, 1);
   server->connections = ps_http_connections_new(listener, context, on_request, server, error);
   if (server->connections == NULL) return NULL;
-  server->service = service;
+  server->service = coordinator;
+  server->joins = joins;
   server->port = port;
   server->context = g_steal_pointer(&context);
   int n_workers = MAX(MIN_WORKERS, 2 * (int)g_get_num_processors());
-  server->workers = g_thread_pool_new(work, NULL, n_workers, TRUE, NULL);
-  server->thread = g_thread_new("http", run, server);
+  server->greeters = g_thread_pool_new(attempt, NULL, n_workers, TRUE, NULL);
+  open_desk(&server->workers, "queries pending", n_workers, TRUE);
+  open_desk(&server->joiners, "views pending", PS_JOIN_WORKERS, FALSE);
+  open_desk(&server->writers, "changes pending", MAX_WRITERS, FALSE);
+  server->max_pending = max_pending;
+  server->max_requests_bytes =
+      MAX(ps_memory_within_cap(MAX_REQUESTS_BYTES, REQUESTS_SHARE_OF_CAP), PS_HTTP_MAX_BODY_BYTES);
+  server->max_replies_bytes = ps_memory_within_cap(MAX_REPLIES_BYTES, REPLIES_SHARE_OF_CAP);
   return g_steal_pointer(&server);
+}
+
+void ps_http_server_admit(PsHttpServer *server, GStrv origins) {
+  server->origins = g_strdupv(origins);
+}
+
+void ps_http_server_protect(PsHttpServer *server, const PsGuard *guard, const PsTls *tls) {
+  server->guard = guard;
+  ps_http_connections_set_tls(server->connections, tls);
+}
+
+void ps_http_server_start(PsHttpServer *server) {
+  server->thread = g_thread_new("http", run, server);
 }
 
 guint16 ps_http_server_port(const PsHttpServer *server) {
@@ -208,9 +376,14 @@ guint16 ps_http_server_port(const PsHttpServer *server) {
 
 void ps_http_server_stop(PsHttpServer *server) {
   g_atomic_int_set(&server->stopping, TRUE);
+  if (server->thread == NULL) ps_http_server_start(server); /* it only closes the port */
   g_main_context_wakeup(server->context);
   g_thread_join(server->thread);
-  g_thread_pool_free(server->workers, FALSE, TRUE);
+  g_thread_pool_free(server->greeters, FALSE, TRUE);
+  g_thread_pool_free(server->workers.threads, FALSE, TRUE);
+  g_thread_pool_free(server->joiners.threads, FALSE, TRUE);
+  g_thread_pool_free(server->writers.threads, FALSE, TRUE);
+  g_strfreev(server->origins);
   g_main_context_unref(server->context);
   g_free(server);
 }

@@ -6,7 +6,7 @@ enum { FIRST_ARGUMENT = 1, SPLITS_ARGUMENT };
 
 /* A TRegionInfo of thrift1. */
 typedef struct {
-  PsScalar id;
+  PsWireNumber id;
 } Region;
 
 static const PsShape region = PS_STRUCT(Region, [3] = PS_OPTIONAL(Region, id, PS_I64));
@@ -21,7 +21,7 @@ static PsWriter *start(PsRemote *remote, const char *method) {
 gboolean ps_admin_ask(PsRemote *remote, const char *method, const char *table, gboolean *answer,
                       GError **error) {
   ps_write_table_name(start(remote, method), table);
-  const PsScalar *truth = ps_remote_call(remote, PS_BOOL, error);
+  const PsWireNumber *truth = ps_remote_call(remote, PS_BOOL, error);
   if (truth != NULL) *answer = truth->value != 0;
   return truth != NULL;
 }

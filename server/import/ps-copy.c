@@ -2,10 +2,10 @@
  * safe to repeat, and lets the checkpoint lag behind the cells. */
 #include "server/import/ps-copy.h"
 
-#include "server/cli/ps-print.h"
 #include "server/import/ps-admin.h"
 #include "server/import/ps-batch.h"
 #include "server/import/ps-checkpoint.h"
+#include "server/terminal/ps-terminal.h"
 
 #define READ_ONLY "READONLY"
 
@@ -204,7 +204,7 @@ static gboolean recall_position(Copy *copy, const PsCellTable *table, GError **e
   ps_write_struct_field(writer, CALL_ITEMS);
   ps_write_blob_field(writer, GET_ROW, ps_blob_of_string(copy->position.last_row));
   ps_write_struct_end(writer);
-  const PsScalar *exists = ps_remote_call(copy->destination, PS_BOOL, error);
+  const PsWireNumber *exists = ps_remote_call(copy->destination, PS_BOOL, error);
   return exists != NULL &&
          (exists->value || ps_fail(error, PS_ERROR_REFUSED,
                                    "the unfinished copy %s has lost rows that it had; truncate or "

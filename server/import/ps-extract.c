@@ -1,8 +1,8 @@
 /* Which columns were met must outlast an interruption, so each gets a remark in the spool. */
 #include "server/import/ps-extract.h"
 
-#include "server/cli/ps-print.h"
 #include "server/load/ps-rejects.h"
+#include "server/terminal/ps-terminal.h"
 
 /* A remark is one of these and what --column named, */
 #define MET "+"

@@ -1,6 +1,7 @@
 #include "server/import/ps-mapping.h"
 
 #include "storage/value/ps-suggest.h"
+#include "storage/value/ps-words.h"
 
 #define DEFAULT_ROW_KEY "row_key"
 
@@ -219,8 +220,8 @@ char *ps_mapping_describe(const PsMapping *mapping) {
   GString *text = g_string_new(NULL);
   for (guint i = 0; i < mapping->entries->len; i++) {
     const PsMapped *mapped = mapping->entries->pdata[i];
-    g_string_append_printf(text, "%s\t%s\t%s\n", mapped->source != NULL ? mapped->source : "",
-                           mapped->name != NULL ? mapped->name : "", mapped->encoding->name);
+    g_string_append_printf(text, "%s\t%s\t%s\n", ps_or_empty(mapped->source),
+                           ps_or_empty(mapped->name), mapped->encoding->name);
   }
   return g_string_free(text, FALSE);
 }

@@ -55,7 +55,7 @@ static gboolean excuse(GError *cause, GError **error) {
 /* Before HBase 2.2 a gateway does not say which it is, but only thrift1 has getTableNames. */
 static gboolean find_service(PsOrigin *origin, GError **error) {
   GError *cause = NULL;
-  const PsScalar *type = ask(origin, "getThriftServerType", PS_I32, &cause);
+  const PsWireNumber *type = ask(origin, "getThriftServerType", PS_I32, &cause);
   if (type == NULL && !excuse(g_steal_pointer(&cause), error)) return FALSE;
   origin->is_thrift2 =
       type != NULL ? type->value == PS_THRIFT2 : ask(origin, "getTableNames", NULL, &cause) == NULL;
@@ -77,7 +77,7 @@ static gboolean ask_thrift1(PsOrigin *origin, gboolean *exists, gboolean *is_ena
   if (regions == NULL) return FALSE;
   *exists = regions->length > 0;
   if (!*exists) return TRUE;
-  const PsScalar *answer = ask_about_table(origin, "isTableEnabled", PS_BOOL, error);
+  const PsWireNumber *answer = ask_about_table(origin, "isTableEnabled", PS_BOOL, error);
   *is_enabled = answer != NULL && answer->value;
   return answer != NULL;
 }

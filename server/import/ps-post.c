@@ -38,14 +38,15 @@ static gboolean fail_transfer(const GError *cause, GError **error) {
                  cause->message);
 }
 
-static gboolean receive(GInputStream *body, GString *reply, gsize max_bytes, GError **error) {
+static gboolean receive(GInputStream *body, GString *reply, gsize max_bytes,
+                        GCancellable *cancellable, GError **error) {
   g_autoptr(GError) cause = NULL;
   gsize length = 0;
   for (gssize n_read = 1; n_read > 0; length += n_read) {
     if (length > max_bytes)
       return ps_fail(error, PS_ERROR_LIMIT, "its reply is longer than %zu MiB", max_bytes >> 20);
     g_string_set_size(reply, length + READ_BYTES);
-    n_read = g_input_stream_read(body, reply->str + length, READ_BYTES, NULL, &cause);
+    n_read = g_input_stream_read(body, reply->str + length, READ_BYTES, cancellable, &cause);
     if (n_read < 0) return fail_transfer(cause, error);
   }
   g_string_truncate(reply, length);
@@ -59,7 +60,7 @@ static void count_sending(G_GNUC_UNUSED SoupMessage *message, gpointer n_sending
 /* The library keeps a connection only for calls that it may send again if that breaks. It does so
  * unasked, and a scanner would then skip the rows of the lost reply, so it counts as a failure. */
 gboolean ps_post_exchange(PsPost *post, const GString *request, GString *reply,
-                          gsize max_reply_bytes, GError **error) {
+                          gsize max_reply_bytes, GCancellable *cancellable, GError **error) {
   g_autoptr(SoupMessage) message = soup_message_new_from_uri(SOUP_METHOD_POST, post->uri);
   g_autoptr(GBytes) bytes = g_bytes_new_static(request->str, request->len);
   soup_message_set_request_body_from_bytes(message, THRIFT_TYPE, bytes);
@@ -67,7 +68,7 @@ gboolean ps_post_exchange(PsPost *post, const GString *request, GString *reply,
   guint n_sendings = 0;
   gulong counter = g_signal_connect(message, "starting", G_CALLBACK(count_sending), &n_sendings);
   g_autoptr(GError) cause = NULL;
-  g_autoptr(GInputStream) body = soup_session_send(post->session, message, NULL, &cause);
+  g_autoptr(GInputStream) body = soup_session_send(post->session, message, cancellable, &cause);
   g_signal_handler_disconnect(message, counter);
   if (body == NULL) return fail_transfer(cause, error);
   if (n_sendings > 1) return ps_fail(error, PS_ERROR_UNAVAILABLE, "it closed the connection");
@@ -76,6 +77,6 @@ gboolean ps_post_exchange(PsPost *post, const GString *request, GString *reply,
     return ps_fail(
         error, SOUP_STATUS_IS_SERVER_ERROR(status) ? PS_ERROR_UNAVAILABLE : PS_ERROR_UNSUPPORTED,
         "it answers with HTTP status %u", status);
-  return receive(body, reply, max_reply_bytes, error) &&
+  return receive(body, reply, max_reply_bytes, cancellable, error) &&
          (g_input_stream_close(body, NULL, &cause) || fail_transfer(cause, error));
 }

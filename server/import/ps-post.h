@@ -10,4 +10,4 @@ void ps_post_free(PsPost *post);
 
 /* Replaces @reply with the answer to @request. It fails as ps_link_exchange() does. */
 gboolean ps_post_exchange(PsPost *post, const GString *request, GString *reply,
-                          gsize max_reply_bytes, GError **error);
+                          gsize max_reply_bytes, GCancellable *cancellable, GError **error);

@@ -1,8 +1,9 @@
 #include "server/import/ps-remote.h"
 
-#include "server/cli/ps-print.h"
 #include "server/import/ps-post.h"
+#include "server/terminal/ps-terminal.h"
 #include "server/thrift/ps-link.h"
+#include "storage/value/ps-words.h"
 
 enum {
   MAX_REPLY_BYTES = 32 << 20,
@@ -15,7 +16,7 @@ enum {
 /* Any exception that either service declares, or Thrift's own. */
 typedef struct {
   PsBlob message;
-  PsScalar can_retry, type;
+  PsWireNumber can_retry, type;
 } Failure;
 
 #define MESSAGE PS_OPTIONAL(Failure, message, PS_BLOB)
@@ -35,7 +36,7 @@ struct PsRemote {
   const char *method;
   PsWriter request;
   GString *response; /* unless the link holds it */
-  PsPool pool;       /* of the last result */
+  PsWirePool pool;   /* of the last result */
 };
 
 static PsRemote *remote_new(const PsRemoteOptions *options) {
@@ -72,10 +73,14 @@ void ps_remote_free(PsRemote *remote) {
   g_clear_object(&remote->server);
   g_string_free(remote->request.out, TRUE);
   g_string_free(remote->response, TRUE);
-  ps_pool_clear(&remote->pool);
+  ps_wire_pool_clear(&remote->pool);
   g_free(remote->name);
   g_free(remote->address);
   g_free(remote);
+}
+
+void ps_remote_set_cancellable(PsRemote *remote, GCancellable *cancellable) {
+  remote->options.cancellable = cancellable;
 }
 
 const char *ps_remote_name(const PsRemote *remote) {
@@ -91,7 +96,7 @@ PsWriter *ps_remote_start(PsRemote *remote, const char *method) {
 }
 
 PsWriter *ps_remote_start_with_prefix(PsRemote *remote, const char *prefix, const char *method) {
-  g_autofree char *name = g_strconcat(prefix != NULL ? prefix : "", method, NULL);
+  g_autofree char *name = g_strconcat(ps_or_empty(prefix), method, NULL);
   remote->method = method;
   remote->request =
       (PsWriter){.out = g_string_truncate(remote->request.out, 0), .wire = remote->options.wire};
@@ -108,7 +113,8 @@ static gint64 timeout_ms(const PsRemote *remote) {
 
 static gboolean connect_link(PsRemote *remote, GError **error) {
   g_autoptr(GError) cause = NULL;
-  remote->link = ps_link_connect(remote->server, timeout_ms(remote), &cause);
+  remote->link =
+      ps_link_connect(remote->server, timeout_ms(remote), remote->options.cancellable, &cause);
   if (remote->link == NULL)
     return ps_fail(error, PS_ERROR_UNAVAILABLE,
                    "cannot reach %s (%s); check that it is running, and that this is its Thrift "
@@ -116,7 +122,9 @@ static gboolean connect_link(PsRemote *remote, GError **error) {
                    remote->name, cause->message);
   remote->link->is_framed = remote->options.transport == PS_REMOTE_FRAMED;
   remote->link->max_reply_bytes = MAX_REPLY_BYTES;
-  return TRUE;
+  const PsChannel *channel = remote->options.channel;
+  if (channel != NULL && !ps_channel_protect_link(channel, remote->link, error)) disconnect(remote);
+  return remote->link != NULL;
 }
 
 static gboolean exchange(PsRemote *remote, GError **error) {
@@ -127,9 +135,10 @@ static gboolean exchange(PsRemote *remote, GError **error) {
     return TRUE;
   }
   if (remote->options.transport != PS_REMOTE_HTTP)
-    return ps_link_exchange(remote->link, request, error);
+    return ps_link_exchange_unless(remote->link, request, remote->options.cancellable, error);
   if (remote->post == NULL) remote->post = ps_post_new(remote->server, timeout_ms(remote));
-  return ps_post_exchange(remote->post, request, remote->response, MAX_REPLY_BYTES, error);
+  return ps_post_exchange(remote->post, request, remote->response, MAX_REPLY_BYTES,
+                          remote->options.cancellable, error);
 }
 
 /* An exception's message may be a Java stack trace, whose first line tells the story.
@@ -144,7 +153,7 @@ static char *first_line(PsBlob message) {
 static void explain_failure(const PsRemote *remote, const Failure *failure, GError **error) {
   /* Old servers do not say whether to retry, nor does any of a scanner that has lapsed. */
   gboolean can_retry =
-      !failure->type.is_set && remote->server != NULL && ps_scalar_or(failure->can_retry, TRUE);
+      !failure->type.is_set && ps_wire_number_or(failure->can_retry, remote->server != NULL);
   g_autofree char *reason = first_line(failure->message);
   g_autofree char *message =
       g_strdup_printf("%s refused %s: %s", remote->name, remote->method, reason);
@@ -161,8 +170,8 @@ static void explain_failure(const PsRemote *remote, const Failure *failure, GErr
 static gconstpointer read_field(PsRemote *remote, PsWireReader *reader, const PsWireField *field,
                                 const PsShape *shape) {
   if (shape == PS_BOOL) { /* the compact protocol has the value in the field */
-    PsScalar *truth = ps_pool_new(&remote->pool, PsScalar, 1);
-    *truth = (PsScalar){ps_read_bool_field(reader, field), TRUE};
+    PsWireNumber *truth = ps_wire_pool_new(&remote->pool, PsWireNumber, 1);
+    *truth = (PsWireNumber){ps_read_bool_field(reader, field), TRUE};
     return truth;
   }
   if (field->type != shape->type) ps_read_reject(reader);
@@ -176,7 +185,7 @@ static gconstpointer read_reply(PsRemote *remote, const PsShape *shape, GError *
       remote->link != NULL
           ? ps_link_read_reply(remote->link, &header)
           : ps_read_message((guint8 *)response->str, response->len, PS_WIRE_UNLIMITED, &header);
-  ps_pool_clear(&remote->pool);
+  ps_wire_pool_clear(&remote->pool);
   gconstpointer result = shape == NULL ? "" : NULL;
   const Failure *failure = NULL;
   if (header.type == T_EXCEPTION) {

@@ -1,11 +1,14 @@
 /* A client of either of HBase's Thrift services, over a socket, over HTTP or within this process:
  *
  *   ps_write_blob_field(ps_remote_start(remote, "isTableEnabled"), 1, table);
- *   const PsScalar *is_enabled = ps_remote_call(remote, PS_BOOL, error);
+ *   const PsWireNumber *is_enabled = ps_remote_call(remote, PS_BOOL, error);
  *
  * A failure that may pass is ps_error_is_transient(), and the next call connects anew.
  * Threads: one at a time. */
 #pragma once
+#include <gio/gio.h>
+
+#include "server/thrift/ps-channel.h"
 #include "storage/value/ps-error.h"
 #include "thrift/runtime/ps-dispatch.h"
 #include "thrift/runtime/ps-shape.h"
@@ -20,6 +23,8 @@ typedef struct {
   const char *method_prefix; /* static, nullable; for promsel's own port, with several services */
   gint64 timeout_ms;         /* the longest silence; 0 for any */
   guint max_retries;
+  GCancellable *cancellable; /* borrowed, nullable: fails a call from another thread */
+  const PsChannel *channel;  /* likewise: has the token and TLS for promsel's own port */
 } PsRemoteOptions;
 
 typedef struct PsRemote PsRemote;
@@ -30,6 +35,9 @@ PsRemote *ps_remote_new(const char *address, const PsRemoteOptions *options, GEr
 PsRemote *ps_remote_new_in_process(const PsDispatcher *dispatcher, const char *name);
 void ps_remote_free(PsRemote *remote);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsRemote, ps_remote_free)
+
+/* Replaces that of the options. */
+void ps_remote_set_cancellable(PsRemote *remote, GCancellable *cancellable);
 
 /* Returns: (transfer none): such as "HBase at db1:9090", and "db1:9090". */
 const char *ps_remote_name(const PsRemote *remote);

@@ -2,8 +2,8 @@
  * more at a time while replies are small and quick, and for less again after any failure. */
 #include "server/import/ps-scan.h"
 
-#include "server/cli/ps-print.h"
 #include "server/import/ps-scanner.h"
+#include "server/terminal/ps-terminal.h"
 
 enum {
   RUN_CELLS = 100,

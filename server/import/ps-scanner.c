@@ -4,7 +4,9 @@ enum { SERVER_CACHING = 1000 }; /* old gateways otherwise fetch each row by itse
 
 /* Field ids, from thrift/hbase1.thrift and thrift/hbase2.thrift. */
 enum { OPEN_TABLE = 1, OPEN_SCAN, SCANNER_ID = 1, SCANNER_N_RESULTS };
-enum { SCAN_START = 1 };
+enum { SCAN_START = 1, SCAN_STOP, SCAN2_COLUMNS = 3, SCAN1_COLUMNS };
+enum { ROWS_TABLE = 1, ROWS_KEYS, ROWS_COLUMNS, GET2_ROW = 1, GET2_COLUMNS };
+enum { COLUMN2_FAMILY = 1, COLUMN2_QUALIFIER };
 enum { SCAN1_CACHING = 5, SCAN1_BATCH = 7, SCAN1_SORTS, SCAN1_CACHES_BLOCKS = 10 };
 enum { SCAN2_CACHING = 4, SCAN2_VERSIONS, SCAN2_BATCH = 8, SCAN2_CACHES_BLOCKS = 12 };
 enum { GET_TABLE = 1, GET_ROW, GET_COLUMN, GET_BEFORE, GET_N_VERSIONS };
@@ -12,7 +14,7 @@ enum { GET_TABLE = 1, GET_ROW, GET_COLUMN, GET_BEFORE, GET_N_VERSIONS };
 /* A cell in any of its forms. Thrift1 has its name outside, and in one piece. */
 typedef struct {
   PsBlob family, qualifier, value;
-  PsScalar timestamp;
+  PsWireNumber timestamp;
 } Cell;
 
 typedef struct {
@@ -36,16 +38,29 @@ static const PsShape result1 =
     PS_STRUCT(Result, PS_REQUIRED(Result, row, PS_BLOB),
               PS_OPTIONAL(Result, columns, PS_CONTAINER(T_MAP, &column1)),
               PS_OPTIONAL(Result, sorted_columns, PS_LIST(&column1)));
-static const PsShape result2 = PS_STRUCT(Result, PS_REQUIRED(Result, row, PS_BLOB),
-                                         PS_REQUIRED(Result, cells, PS_LIST(&cell2)));
+static const PsShape result2 =
+    PS_STRUCT(Result, PS_OPTIONAL(Result, row, PS_BLOB), /* a miss has none */
+              PS_REQUIRED(Result, cells, PS_LIST(&cell2)));
 
-gboolean ps_scanner_open(PsOrigin *origin, PsBlob first, gboolean wants_versions, guint run_cells,
-                         gint32 *id, GError **error) {
+static gboolean finish_opening(PsOrigin *origin, PsWriter *writer, gint32 *id, GError **error) {
+  ps_write_struct_end(writer);
+  const PsWireNumber *number = ps_remote_call_once(origin->remote, PS_I32, error);
+  if (number != NULL) *id = (gint32)number->value;
+  return number != NULL;
+}
+
+static PsWriter *start_opening(PsOrigin *origin, PsBlob first) {
   PsWriter *writer =
       ps_remote_start(origin->remote, origin->is_thrift2 ? "openScanner" : "scannerOpenWithScan");
   ps_write_string_field(writer, OPEN_TABLE, origin->table);
   ps_write_struct_field(writer, OPEN_SCAN);
   ps_write_blob_field(writer, SCAN_START, first);
+  return writer;
+}
+
+gboolean ps_scanner_open(PsOrigin *origin, PsBlob first, gboolean wants_versions, guint run_cells,
+                         gint32 *id, GError **error) {
+  PsWriter *writer = start_opening(origin, first);
   /* Bypassing the block cache spares the applications that still use the cluster. */
   if (origin->is_thrift2) {
     ps_write_i32_field(writer, SCAN2_CACHING, SERVER_CACHING);
@@ -58,10 +73,33 @@ gboolean ps_scanner_open(PsOrigin *origin, PsBlob first, gboolean wants_versions
     ps_write_bool_field(writer, SCAN1_SORTS, TRUE);
     ps_write_bool_field(writer, SCAN1_CACHES_BLOCKS, FALSE);
   }
-  ps_write_struct_end(writer);
-  const PsScalar *number = ps_remote_call_once(origin->remote, PS_I32, error);
-  if (number != NULL) *id = (gint32)number->value;
-  return number != NULL;
+  return finish_opening(origin, writer, id, error);
+}
+
+static void write_columns(const PsOrigin *origin, PsWriter *writer, gint16 field,
+                          const PsRow *columns) {
+  ps_write_list_field(writer, field, origin->is_thrift2 ? T_STRUCT : T_STRING, columns->n_cells);
+  for (const PsCell *cell = columns->cells; cell < columns->cells + columns->n_cells; cell++) {
+    if (!origin->is_thrift2) {
+      ps_write_joined(writer, cell->family, ':', cell->qualifier);
+      continue;
+    }
+    ps_write_struct(writer);
+    ps_write_blob_field(writer, COLUMN2_FAMILY, cell->family);
+    ps_write_blob_field(writer, COLUMN2_QUALIFIER, cell->qualifier);
+    ps_write_struct_end(writer);
+  }
+}
+
+gboolean ps_scanner_open_prefix(PsOrigin *origin, const char *prefix, const PsRow *columns,
+                                gint32 *id, GError **error) {
+  PsWriter *writer = start_opening(origin, ps_blob_of_text(prefix));
+  g_autofree char *stop = g_strdup(prefix);
+  if (*stop != '\0') stop[strlen(stop) - 1]++; /* no byte of UTF-8 is 0xFF */
+  ps_write_string_field(writer, SCAN_STOP, stop);
+  write_columns(origin, writer, origin->is_thrift2 ? SCAN2_COLUMNS : SCAN1_COLUMNS, columns);
+  ps_write_i32_field(writer, origin->is_thrift2 ? SCAN2_CACHING : SCAN1_CACHING, SERVER_CACHING);
+  return finish_opening(origin, writer, id, error);
 }
 
 static void add_cells(PsList list, PsRow *into) {
@@ -86,24 +124,49 @@ static void add_columns(PsList list, PsRow *into) {
   }
 }
 
-gboolean ps_scanner_fetch(PsOrigin *origin, gint32 id, guint n_runs, PsBatch *batch,
-                          GError **error) {
-  PsWriter *writer =
-      ps_remote_start(origin->remote, origin->is_thrift2 ? "getScannerRows" : "scannerGetList");
-  ps_write_i32_field(writer, SCANNER_ID, id);
-  ps_write_i32_field(writer, SCANNER_N_RESULTS, (gint32)n_runs);
+static gboolean call_for_rows(PsOrigin *origin, PsBatch *batch, GError **error) {
   const PsList *list =
       ps_remote_call_once(origin->remote, PS_LIST(origin->is_thrift2 ? &result2 : &result1), error);
   if (list == NULL) return FALSE;
   ps_batch_empty(batch);
   for (guint i = 0; i < list->length; i++) {
     const Result *result = (const Result *)list->items + i;
+    if (result->row.length == 0) continue;
     add_cells(result->cells, &batch->store);
     add_columns(result->sorted_columns.length > 0 ? result->sorted_columns : result->columns,
                 &batch->store);
     ps_batch_end_run(batch, result->row);
   }
   return TRUE;
+}
+
+gboolean ps_scanner_fetch(PsOrigin *origin, gint32 id, guint n_runs, PsBatch *batch,
+                          GError **error) {
+  PsWriter *writer =
+      ps_remote_start(origin->remote, origin->is_thrift2 ? "getScannerRows" : "scannerGetList");
+  ps_write_i32_field(writer, SCANNER_ID, id);
+  ps_write_i32_field(writer, SCANNER_N_RESULTS, (gint32)n_runs);
+  return call_for_rows(origin, batch, error);
+}
+
+gboolean ps_fetch_by_keys(PsOrigin *origin, const GPtrArray *keys, const PsRow *columns,
+                          PsBatch *batch, GError **error) {
+  PsWriter *writer =
+      ps_remote_start(origin->remote, origin->is_thrift2 ? "getMultiple" : "getRowsWithColumns");
+  ps_write_string_field(writer, ROWS_TABLE, origin->table);
+  ps_write_list_field(writer, ROWS_KEYS, origin->is_thrift2 ? T_STRUCT : T_STRING, keys->len);
+  for (guint i = 0; i < keys->len; i++) {
+    if (!origin->is_thrift2) {
+      ps_write_blob(writer, ps_blob_of_bytes(keys->pdata[i]));
+      continue;
+    }
+    ps_write_struct(writer);
+    ps_write_blob_field(writer, GET2_ROW, ps_blob_of_bytes(keys->pdata[i]));
+    write_columns(origin, writer, GET2_COLUMNS, columns);
+    ps_write_struct_end(writer);
+  }
+  if (!origin->is_thrift2) write_columns(origin, writer, ROWS_COLUMNS, columns);
+  return call_for_rows(origin, batch, error);
 }
 
 void ps_scanner_close(PsOrigin *origin, gint32 id) {

@@ -9,6 +9,14 @@
 gboolean ps_scanner_open(PsOrigin *origin, PsBlob first, gboolean wants_versions, guint run_cells,
                          gint32 *id, GError **error);
 
+/* Reads whole rows that start with the UTF-8 @prefix: the newest of the @columns that are named. */
+gboolean ps_scanner_open_prefix(PsOrigin *origin, const char *prefix, const PsRow *columns,
+                                gint32 *id, GError **error);
+
+/* Replaces @batch with those columns of each row of @keys (GBytes) that has any. */
+gboolean ps_fetch_by_keys(PsOrigin *origin, const GPtrArray *keys, const PsRow *columns,
+                          PsBatch *batch, GError **error);
+
 /* Replaces @batch with up to @n_runs; with none at the table's end. */
 gboolean ps_scanner_fetch(PsOrigin *origin, gint32 id, guint n_runs, PsBatch *batch,
                           GError **error);

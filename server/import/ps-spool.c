@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "server/cli/ps-print.h"
 #include "server/import/ps-mapping.h"
+#include "server/terminal/ps-terminal.h"
 
 /* The first line is this and the Unix time at which the import began. To the loader it is a remark.
  */

@@ -1,9 +1,10 @@
 #include "server/import/ps-survey.h"
 
-#include "server/cli/ps-print.h"
 #include "server/import/ps-encoding.h"
 #include "server/import/ps-mapping.h"
 #include "server/import/ps-scan.h"
+#include "server/terminal/ps-terminal.h"
+#include "storage/value/ps-arrays.h"
 
 enum { MAX_COLUMNS = 10000, EXAMPLE_BYTES = 40 };
 
@@ -71,13 +72,9 @@ static gboolean list_findings(gpointer name, gpointer data, gpointer rows) {
   return FALSE;
 }
 
-static int compare_names(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data) {
-  return strcmp(a, b);
-}
-
 PsRows *ps_survey(PsOrigin *origin, guint64 n_rows, GError **error) {
   static const PsRowVisitor visitor = {start_row, add_cell, end_row};
-  g_autoptr(GTree) columns = g_tree_new_full(compare_names, NULL, g_free, findings_free);
+  g_autoptr(GTree) columns = g_tree_new_full(ps_order_text_keys, NULL, g_free, findings_free);
   Survey survey = {.columns = columns};
   g_auto(PsScanPosition) position = ps_scan_position_start();
   gboolean is_read =

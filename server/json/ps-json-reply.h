@@ -3,7 +3,7 @@
  * value.
  * Threads: as the writer. */
 #pragma once
-#include "server/json/ps-json-writer.h"
+#include "compute/result/ps-json-writer.h"
 #include "server/service/ps-service.h"
 
 /* "columns" and "rows". */
@@ -24,5 +24,8 @@ void ps_json_write_description(PsJsonWriter *writer, const PsTableInfo *table);
 
 /* @changes: PsChange. */
 void ps_json_write_history(PsJsonWriter *writer, const char *table, const GPtrArray *changes);
+
+/* What came of @edits or, if that is NULL, of a deletion by selector. */
+void ps_json_write_report(PsJsonWriter *writer, const PsWriteReport *report, const PsEdits *edits);
 
 void ps_json_write_error(PsJsonWriter *writer, const GError *error);

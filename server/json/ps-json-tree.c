@@ -1,15 +1,14 @@
 #include "server/json/ps-json-tree.h"
 
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
 #include "storage/value/ps-error.h"
 
 typedef struct {
   PsJsonNode *root;
-  PsJsonNode *open[PS_JSON_MAX_DEPTH]; /* the arrays and objects not yet closed */
-  guint depth;
-  guint n_values;
+  PsJsonNode *open[PS_JSON_MAX_GROUP_DEPTH]; /* the arrays and objects not yet closed */
+  guint depth, max_depth;
+  guint n_values, max_values;
   char *key; /* for the next value */
   GError **error;
 } Builder;
@@ -30,7 +29,7 @@ void ps_json_node_free(PsJsonNode *node) {
 }
 
 static gboolean add(Builder *builder, PsJsonKind kind, const char *text, gsize length) {
-  if (++builder->n_values > PS_JSON_MAX_VALUES)
+  if (++builder->n_values > builder->max_values)
     return ps_fail(builder->error, PS_ERROR_LIMIT,
                    "the JSON holds more than %d values; split the request", PS_JSON_MAX_VALUES);
   PsJsonNode *node = ps_json_node_new(kind, NULL);
@@ -42,10 +41,10 @@ static gboolean add(Builder *builder, PsJsonKind kind, const char *text, gsize l
     g_ptr_array_add(builder->open[builder->depth - 1]->children, node);
 
   if (node->children == NULL) return TRUE;
-  if (builder->depth == PS_JSON_MAX_DEPTH)
+  if (builder->depth == builder->max_depth)
     return ps_fail(builder->error, PS_ERROR_LIMIT,
-                   "the JSON is nested more than %d deep, which no request needs",
-                   PS_JSON_MAX_DEPTH);
+                   "the JSON is nested more than %u deep, which no request needs",
+                   builder->max_depth);
   builder->open[builder->depth++] = node;
   return TRUE;
 }
@@ -106,8 +105,11 @@ static gboolean check_characters(const char *json, gsize length, GError **error)
     return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                    "byte %td of the JSON is not UTF-8 text; send it as UTF-8, uncompressed",
                    bad - json + 1);
-  for (gsize at = 0; at < length; at++) {
-    if (json[at] != '\\') continue;
+  /* What is escaped may be a backslash, so it is stepped over. */
+  for (gsize at = 0; at < length; at += 2) {
+    const char *escape = memchr(json + at, '\\', length - at);
+    if (escape == NULL) break;
+    at = (gsize)(escape - json);
     int unit = escaped_unit(json, length, at);
     if (unit == 0)
       return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
@@ -117,7 +119,6 @@ static gboolean check_characters(const char *json, gsize length, GError **error)
     else if (unit >= 0xd800 && unit <= 0xdfff)
       return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                      "a JSON string holds \\u%04x, half of a character; send both halves", unit);
-    at++; /* what is escaped may be a backslash */
   }
   return TRUE;
 }
@@ -129,7 +130,23 @@ static void set_syntax_error(yajl_handle parser, gsize n_read, GError **error) {
   yajl_free_error(parser, cause);
 }
 
-PsJsonNode *ps_json_parse(const char *json, gsize length, GError **error) {
+gboolean ps_json_stream(const char *json, gsize length, const yajl_callbacks *callbacks,
+                        gpointer data, PsJsonPlace *place, GError **error) {
+  if (!check_characters(json, length, error)) return FALSE;
+  gsize n_read = length >= 3 && memcmp(json, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+  yajl_handle parser = yajl_alloc(callbacks, NULL, data);
+  *place = (PsJsonPlace){parser, json + n_read};
+  yajl_config(parser, yajl_dont_validate_strings, 1);
+  yajl_status status = yajl_parse(parser, (const guchar *)json + n_read, length - n_read);
+  n_read += yajl_get_bytes_consumed(parser);
+  if (status == yajl_status_ok) status = yajl_complete_parse(parser);
+  if (status == yajl_status_error) set_syntax_error(parser, n_read, error);
+  yajl_free(parser);
+  return status == yajl_status_ok;
+}
+
+static PsJsonNode *parse(const char *json, gsize length, guint max_depth, guint max_values,
+                         GError **error) {
   static const yajl_callbacks callbacks = {
       .yajl_null = on_null,
       .yajl_boolean = on_boolean,
@@ -141,17 +158,43 @@ PsJsonNode *ps_json_parse(const char *json, gsize length, GError **error) {
       .yajl_start_array = on_array,
       .yajl_end_array = on_end,
   };
-  if (!check_characters(json, length, error)) return NULL;
-  gsize n_read = length >= 3 && memcmp(json, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-
-  Builder builder = {.error = error};
-  yajl_handle parser = yajl_alloc(&callbacks, NULL, &builder);
-  yajl_status status = yajl_parse(parser, (const guchar *)json + n_read, length - n_read);
-  n_read += yajl_get_bytes_consumed(parser);
-  if (status == yajl_status_ok) status = yajl_complete_parse(parser);
-  if (status == yajl_status_error) set_syntax_error(parser, n_read, error);
-  yajl_free(parser);
+  Builder builder = {.max_depth = max_depth, .max_values = max_values, .error = error};
+  if (!ps_json_stream(json, length, &callbacks, &builder, &(PsJsonPlace){0}, error))
+    g_clear_pointer(&builder.root, ps_json_node_free);
   g_free(builder.key);
-  if (status != yajl_status_ok) g_clear_pointer(&builder.root, ps_json_node_free);
   return builder.root;
+}
+
+PsJsonNode *ps_json_parse(const char *json, gsize length, GError **error) {
+  return parse(json, length, PS_JSON_MAX_DEPTH, PS_JSON_MAX_VALUES, error);
+}
+
+PsJsonNode *ps_json_parse_any_size(const char *json, gsize length, GError **error) {
+  return parse(json, length, PS_JSON_MAX_DEPTH, G_MAXUINT, error);
+}
+
+PsJsonNode *ps_json_parse_group(const char *json, gsize length, GError **error) {
+  return parse(json, length, PS_JSON_MAX_GROUP_DEPTH, PS_JSON_MAX_VALUES, error);
+}
+
+PsJsonNode *ps_json_find(const PsJsonNode *object, const char *key) {
+  if (object == NULL || object->kind != PS_JSON_OBJECT) return NULL;
+  for (guint i = 0; i < object->children->len; i++) {
+    PsJsonNode *child = object->children->pdata[i];
+    if (g_str_equal(child->key, key)) return child;
+  }
+  return NULL;
+}
+
+const char *ps_json_find_text(const PsJsonNode *object, const char *key) {
+  const PsJsonNode *field = ps_json_find(object, key);
+  return field != NULL && field->text != NULL ? field->text : "";
+}
+
+gint64 ps_json_find_integer(const PsJsonNode *object, const char *key) {
+  return g_ascii_strtoll(ps_json_find_text(object, key), NULL, 10);
+}
+
+guint ps_json_count_items(const PsJsonNode *array) {
+  return array != NULL && array->kind == PS_JSON_ARRAY ? array->children->len : 0;
 }

@@ -23,15 +23,25 @@ typedef struct {
   guint64 n_seen; /* of the bucket's records */
   guint32 n_records;
   gsize n_bytes;
-  PsColumnBuilder *builders; /* by column id */
+  PsColumnBuilder *builders; /* by column id and then, in a nested table, those of the levels */
 } Segment;
 
 static const PsSchema *schema_of(const Segment *segment) {
   return segment->assembly->routing->buckets->schema;
 }
 
+static guint32 count_builders(const PsSchema *schema) {
+  return schema->next_column_id * (schema->groups->len > 0 ? 2 : 1);
+}
+
+static PsColumnBuilder *builder_of(const Segment *segment, const PsColumnValues *column) {
+  guint32 id = column->column_id;
+  if (id & PS_LEVELS_ID_BIT) id = id - PS_LEVELS_ID_BIT + schema_of(segment)->next_column_id;
+  return &segment->builders[id];
+}
+
 static void append_column(Segment *segment, const PsColumnValues *column) {
-  PsColumnBuilder *builder = &segment->builders[column->column_id];
+  PsColumnBuilder *builder = builder_of(segment, column);
   gsize n_bytes_before = ps_column_builder_size(builder);
   if (column->n_texts == 0) {
     memcpy(ps_column_builder_add_ordinals(builder, segment->n_records, column->records,
@@ -51,9 +61,9 @@ static void append_column(Segment *segment, const PsColumnValues *column) {
 }
 
 static void empty(Segment *segment) {
-  for (guint32 id = 0; id < schema_of(segment)->next_column_id; id++) {
-    ps_column_builder_clear(&segment->builders[id]);
-    segment->builders[id] = (PsColumnBuilder){0};
+  for (guint32 i = 0; i < count_builders(schema_of(segment)); i++) {
+    ps_column_builder_clear(&segment->builders[i]);
+    segment->builders[i] = (PsColumnBuilder){0};
   }
   segment->n_records = 0;
   segment->n_bytes = 0;
@@ -61,9 +71,11 @@ static void empty(Segment *segment) {
 
 static GArray *finish_columns(Segment *segment) {
   GArray *columns = g_array_new(FALSE, FALSE, sizeof(PsColumnValues));
-  for (guint32 id = 0; id < schema_of(segment)->next_column_id; id++) {
-    PsColumnBuilder *builder = &segment->builders[id];
+  guint32 n_ids = schema_of(segment)->next_column_id;
+  for (guint32 nth = 0; nth < count_builders(schema_of(segment)); nth++) {
+    PsColumnBuilder *builder = &segment->builders[nth];
     if (builder->n_values == 0) continue;
+    guint32 id = nth < n_ids ? nth : (nth - n_ids) | PS_LEVELS_ID_BIT;
     PsColumnValues column = ps_column_builder_finish(builder, id, segment->n_records);
     for (guint32 i = 0; i < builder->n_cells; i++)
       builder->cells[i] = ps_cell_text(builder->cells[i]);
@@ -106,12 +118,10 @@ static gboolean flush(Segment *segment, GError **error) {
 static void prefetch_after(const Segment *segment, const PsPiece *piece, guint nth) {
   enum { LOOK_AHEAD = 4 };
   if (nth + 2 * LOOK_AHEAD >= piece->columns->len) return;
-  const PsColumnBuilder *far =
-      &segment->builders[ps_piece_column(piece, nth + 2 * LOOK_AHEAD)->column_id];
+  const PsColumnBuilder *far = builder_of(segment, ps_piece_column(piece, nth + 2 * LOOK_AHEAD));
   __builtin_prefetch(far);
   __builtin_prefetch(&far->slot_mask);
-  ps_column_builder_prefetch(
-      &segment->builders[ps_piece_column(piece, nth + LOOK_AHEAD)->column_id]);
+  ps_column_builder_prefetch(builder_of(segment, ps_piece_column(piece, nth + LOOK_AHEAD)));
 }
 
 static gboolean append_piece(Segment *segment, const PsPiece *piece, GError **error) {
@@ -153,7 +163,7 @@ static gboolean assemble_bucket(gpointer context, PsJob *job, GError **error) {
   g_autoptr(GByteArray) dropped = ps_duplicates_find(routing, job->index, error);
   if (dropped == NULL) return FALSE;
   g_autofree PsColumnBuilder *builders =
-      g_new0(PsColumnBuilder, routing->buckets->schema->next_column_id);
+      g_new0(PsColumnBuilder, count_builders(routing->buckets->schema));
   Segment segment = {.assembly = assembly,
                      .bucket = &g_array_index(routing->buckets->buckets, PsBucket, job->index),
                      .dropped = dropped,

@@ -118,6 +118,7 @@ static double bytes_per_record(const PsIntake *intake) {
   for (guint i = 0; i < intake->sources->len; i++) {
     const PsSource *source = intake->sources->pdata[i];
     if (source->n_values != intake->n_records) n_bytes += source->n_values * sizeof(guint32);
+    if (source->parent != NULL) n_bytes += source->n_values * sizeof(guint32); /* for its levels */
     if (source->reading.type.kind == PS_TEXT)
       n_bytes += source->n_values * sizeof(guint32) + source->n_cell_bytes +
                  source->n_cells * TEXT_OVERHEAD_BYTES;

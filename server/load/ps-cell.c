@@ -2,15 +2,7 @@
 
 #include <math.h>
 
-gboolean ps_is_one_of(const char *text, const char *words) {
-  gsize length = strlen(text);
-  for (const char *word = words; *word != '\0';) {
-    const char *end = strchrnul(word, ' ');
-    if ((gsize)(end - word) == length && g_ascii_strncasecmp(word, text, length) == 0) return TRUE;
-    word = end + (*end == ' ');
-  }
-  return FALSE;
-}
+#include "storage/value/ps-words.h"
 
 gboolean ps_is_placeholder(const char *text) {
   if (*text == '\0' || *text == '-') return *text == '\0' || text[1] == '\0';
@@ -66,6 +58,8 @@ static gboolean read_moment(const char *cell, const PsReading *reading, PsMoment
   PsNumber serial;
   if (reading->has_serial_dates && parse_number(cell, reading, &serial) && !serial.is_padded)
     return ps_moment_from_serial(ps_number_to_double(&serial), moment);
+  /* Programs write ISO dates, which a pattern such as %Y-%d-%m would misread. */
+  if (*cell == PS_CELL_NUMBER && ps_moment_parse(text, reading->order, moment)) return TRUE;
   if (reading->date_pattern != NULL && ps_moment_parse_pattern(text, reading->date_pattern, moment))
     return TRUE;
   if (ps_moment_parse(text, reading->order, moment))
@@ -94,4 +88,25 @@ PsCellOutcome ps_cell_convert(const char *cell, const PsReading *reading, gint64
   else
     fits = convert_moment(cell, reading, ordinal);
   return fits ? PS_CELL_VALUE : PS_CELL_UNFIT;
+}
+
+gboolean ps_cell_is_bare_date(const char *cell, const PsReading *reading) {
+  PsMoment moment;
+  return read_moment(cell, reading, &moment) && !moment.time.has_time &&
+         moment.time.wall % G_TIME_SPAN_DAY == 0;
+}
+
+gboolean ps_is_plainly_normal(const char *text, gsize length) {
+  static const gunichar stable[][2] = {
+      {0x4E00, 0x9FFF}, {0x00A1, 0x02FF}, {0x0391, 0x0482}, {0x2010, 0x2027}, {0x20A0, 0x20BF},
+      {0x3001, 0x3029}, {0x3041, 0x3096}, {0x30A0, 0x30FF}, {0xAC00, 0xD7A3}, {0xFF01, 0xFFEE},
+  };
+  for (const char *at = text; at < text + length; at = g_utf8_next_char(at)) {
+    if ((guchar)*at < 0x80) continue;
+    gunichar c = g_utf8_get_char(at);
+    gsize i = 0;
+    while (i < G_N_ELEMENTS(stable) && (c < stable[i][0] || c > stable[i][1])) i++;
+    if (i == G_N_ELEMENTS(stable)) return FALSE;
+  }
+  return TRUE;
 }

@@ -8,6 +8,8 @@ typedef enum {
   PS_CELL_BARE = 'b',   /* a CSV field, which may be anything */
   PS_CELL_STRING = 's', /* a JSON string: never taken for a number or a boolean */
   PS_CELL_NUMBER = 'n', /* a JSON number: its decimal mark is the point */
+  PS_CELL_NULL = 'x',   /* a missing value that was spelled out; it has no text */
+  PS_CELL_JSON = 'j',   /* a whole group, as it was written; see ps-jsonl.h */
 } PsCellKind;
 
 static inline const char *ps_cell_text(const char *cell) {
@@ -34,11 +36,11 @@ typedef enum { PS_CELL_VALUE, PS_CELL_MISSING, PS_CELL_UNFIT } PsCellOutcome;
 /* Converts @cell to @reading's type, which is not text. */
 PsCellOutcome ps_cell_convert(const char *cell, const PsReading *reading, gint64 *ordinal);
 
+/* Whether @cell is a date without a time of day. */
+gboolean ps_cell_is_bare_date(const char *cell, const PsReading *reading);
+
 /* Whether @text, such as NA, stands for a missing value in any column but one of text. */
 gboolean ps_is_placeholder(const char *text);
-
-/* Whether @text is one of the space-separated @words, whatever the case of its ASCII letters. */
-gboolean ps_is_one_of(const char *text, const char *words);
 
 /* Whether every byte is ASCII and none is NUL. */
 static inline gboolean ps_is_plain_ascii(const char *text, gsize length) {
@@ -51,4 +53,16 @@ static inline gboolean ps_is_plain_ascii(const char *text, gsize length) {
   }
   for (; i < length; i++) bits |= (guchar)text[i] | (guchar)(text[i] - 1);
   return (bits & ones << 7) == 0;
+}
+
+/* Whether valid @text keeps to scripts that normalising, which is slow, leaves as they are. */
+gboolean ps_is_plainly_normal(const char *text, gsize length);
+
+static inline gboolean ps_is_padding(char c) {
+  return (guchar)c <= ' ' && (c == ' ' || c == '\0' || (c >= '\t' && c <= '\r'));
+}
+
+static inline void ps_trim(const char **text, gsize *length) {
+  while (*length > 0 && ps_is_padding((*text)[*length - 1])) --*length;
+  for (; *length > 0 && ps_is_padding(**text); --*length) ++*text;
 }

@@ -2,6 +2,7 @@
 
 #include "server/load/ps-cell.h"
 #include "server/load/ps-csv.h"
+#include "storage/value/ps-words.h"
 
 enum { SAMPLE_ROWS = 100, SAMPLE_BYTES = 1 << 17, MAX_TITLE_ROWS = 30, COMPARED_ROWS = 10 };
 /* In percent of rows: a reading that skips no title may have a few more rows at fault. */

@@ -1,12 +1,14 @@
 #include "server/load/ps-draft.h"
 
 #include "server/load/ps-infer.h"
+#include "server/load/ps-matching.h"
 #include "server/load/ps-piece.h"
+#include "server/load/ps-remembered.h"
 #include "server/load/ps-schema-file.h"
+#include "storage/schema/ps-fields.h"
+#include "storage/value/ps-arrays.h"
 #include "storage/value/ps-suggest.h"
-
-/* The finding that a column has had no value yet, so that its type is still open. */
-#define UNTYPED "untyped"
+#include "storage/value/ps-words.h"
 
 enum { MAX_LISTED_NAMES = 5 };
 
@@ -15,6 +17,7 @@ typedef struct {
   const PsLoadOptions *options;
   PsIntake *intake;
   const PsSchema *current, *declared;
+  gboolean declares_modes;
   PsSchema *schema;
   GHashTable *sources; /* by column */
   PsInference inference;
@@ -29,36 +32,7 @@ static const PsColumn *current_column(const Draft *draft, const PsColumn *column
 }
 
 static const PsColumn *declared_column(const Draft *draft, const PsColumn *column) {
-  return draft->declared != NULL ? ps_schema_find(draft->declared, column->name, NULL) : NULL;
-}
-
-static gboolean add_declared_columns(Draft *draft, GError **error) {
-  for (guint i = 0; draft->declared != NULL && i < draft->declared->columns->len; i++) {
-    const PsColumn *column = draft->declared->columns->pdata[i];
-    const PsColumn *known = find_column(draft, column->name, NULL);
-    if ((known == NULL || declared_column(draft, known) != column) &&
-        ps_schema_add(draft->schema, &(PsColumn){.name = column->name}, error) == NULL)
-      return FALSE;
-  }
-  return TRUE;
-}
-
-/* Exact names claim their columns first; a name in another case takes one only if it is free. */
-static gboolean match_sources(Draft *draft, GError **error) {
-  for (guint pass = 0; pass < 2; pass++) {
-    for (guint i = 0; i < draft->intake->sources->len; i++) {
-      PsSource *source = draft->intake->sources->pdata[i];
-      if (source->column != NULL || source->shape & PS_SHAPE_PAIRS) continue;
-      PsColumn *column = find_column(draft, source->name, NULL);
-      if (pass == 0 && (column == NULL || !g_str_equal(column->name, source->name))) continue;
-      if (column == NULL || g_hash_table_contains(draft->sources, column))
-        column = ps_schema_add(draft->schema, &(PsColumn){.name = source->name}, error);
-      if (column == NULL) return FALSE;
-      source->column = column;
-      g_hash_table_insert(draft->sources, column, source);
-    }
-  }
-  return TRUE;
+  return draft->declared != NULL ? ps_schema_find_field(draft->declared, column->name, NULL) : NULL;
 }
 
 static gboolean check_option_names(const Draft *draft, PsOption option, GError **error) {
@@ -68,6 +42,12 @@ static gboolean check_option_names(const Draft *draft, PsOption option, GError *
     const char *setting;
     g_autofree char *name = ps_option_split(option, values[i], &setting);
     if (name == NULL || find_column(draft, name, NULL) != NULL) continue;
+    if (option != PS_OPTION_MULTI && option != PS_OPTION_PAIRS &&
+        ps_schema_find_field(draft->schema, name, NULL) != NULL) {
+      find_column(draft, name, error); /* which lists the group's columns */
+      g_prefix_error(error, "--%s: ", ps_option_name(option));
+      return FALSE;
+    }
     g_autofree const char **names = g_new0(const char *, sources->len + 1);
     gboolean is_known = FALSE;
     for (guint j = 0; j < sources->len; j++) {
@@ -136,18 +116,14 @@ static gboolean choose_layout(Draft *draft, GError **error) {
                  "--on-duplicate needs a key to tell duplicates by; give the table one with --key");
 }
 
-static gboolean identifies_records(const PsSchema *schema, const PsColumn *column) {
-  return column->id == schema->partition_by || ps_ids_have(schema->key, column->id);
-}
-
 static PsConstraint constraint_of(const Draft *draft, const PsColumn *column) {
   const PsColumn *current = current_column(draft, column),
                  *declared = declared_column(draft, column);
   const char *given = ps_option_for_column(draft->options, PS_OPTION_TYPE, column->name);
   PsConstraint constraint = {.is_declared = given != NULL || declared != NULL,
                              .is_partition = column->id == draft->schema->partition_by};
-  gboolean is_typed =
-      current != NULL && !ps_findings_have(draft->inference.findings, UNTYPED, column->name);
+  gboolean is_typed = current != NULL &&
+                      !ps_findings_have(draft->inference.findings, PS_UNTYPED_OPTION, column->name);
   if (given != NULL && !ps_type_parse(given, &constraint.type)) {
     gboolean has_scale = is_typed && current->type.kind == PS_DECIMAL;
     constraint.type = (PsType){PS_DECIMAL, has_scale ? current->type.scale : 0};
@@ -156,7 +132,7 @@ static PsConstraint constraint_of(const Draft *draft, const PsColumn *column) {
     constraint.type = declared->type;
   } else if (given == NULL && is_typed) {
     constraint.type = current->type;
-    constraint.may_widen = !identifies_records(draft->schema, column);
+    constraint.may_widen = !ps_schema_identifies_records(draft->schema, column->id);
   }
   return constraint;
 }
@@ -169,8 +145,8 @@ static PsRole choose_role(const Draft *draft, const PsColumn *column, const PsSo
   const PsColumn *declared = declared_column(draft, column);
   if (declared != NULL && declared->role != PS_ROLE_UNDECLARED) return declared->role;
   if (was_typed) return column->role;
-  gboolean is_measure = source->shape & PS_SHAPE_FIELD && !column->multi &&
-                        !identifies_records(draft->schema, column) &&
+  gboolean is_measure = source->shape & PS_SHAPE_FIELD && !ps_field_is_repeated(column) &&
+                        !ps_schema_identifies_records(draft->schema, column->id) &&
                         !ps_ids_have(draft->schema->cluster_by, column->id) &&
                         ps_looks_like_measure(source);
   return is_measure ? PS_ROLE_MEASURE : PS_ROLE_ATTRIBUTE;
@@ -181,7 +157,7 @@ static gboolean check_separator(const Draft *draft, const PsColumn *column, cons
                                 GError **error) {
   const PsColumn *current = current_column(draft, column);
   if ((source->shape & (PS_SHAPE_SPLIT | PS_SHAPE_OTHER_SEPARATOR)) != PS_SHAPE_OTHER_SEPARATOR ||
-      (current != NULL && current->multi) ||
+      (current != NULL && ps_field_is_repeated(current)) ||
       g_strcmp0(ps_option_for_column(draft->options, PS_OPTION_MULTI, source->name), "") != 0)
     return TRUE;
   return ps_fail(error, PS_ERROR_BAD_INPUT,
@@ -190,24 +166,45 @@ static gboolean check_separator(const Draft *draft, const PsColumn *column, cons
                  source->name, source->name);
 }
 
+/* A field that has repeated stays so. Arrays make one repeat, unless it is required, or is declared
+ * otherwise by a file that describes nested records. */
+static PsFieldMode choose_mode(const Draft *draft, const PsColumn *field) {
+  const PsColumn *declared = declared_column(draft, field);
+  const PsSource *source = g_hash_table_lookup(draft->sources, field);
+  PsFieldMode mode = ps_field_mode(declared != NULL ? declared : field);
+  if (mode == PS_MODE_REQUIRED) return mode;
+  if (ps_field_is_repeated(field)) return PS_MODE_REPEATED;
+  if (source == NULL || !(source->shape & PS_SHAPE_MULTI)) return mode;
+  gboolean is_bound = declared != NULL && draft->declares_modes &&
+                      ps_option_for_column(draft->options, PS_OPTION_MULTI, source->name) == NULL;
+  return is_bound ? mode : PS_MODE_REPEATED;
+}
+
+static void settle_modes(const Draft *draft) {
+  g_autoptr(GPtrArray) fields = ps_schema_list_fields(draft->schema);
+  for (guint i = 0; i < fields->len; i++)
+    ps_field_set_mode(fields->pdata[i], choose_mode(draft, fields->pdata[i]));
+}
+
 static gboolean settle_column(Draft *draft, PsColumn *column, GError **error) {
   GHashTable *findings = draft->inference.findings;
   PsSource absent = {.name = column->name, .shape = PS_SHAPE_FIELD};
   PsSource *source = g_hash_table_lookup(draft->sources, column);
-  if (source == NULL && identifies_records(draft->schema, column) && draft->intake->n_records > 0)
+  if (source == NULL && ps_schema_identifies_records(draft->schema, column->id) &&
+      draft->intake->n_records > 0)
     return ps_fail(error, PS_ERROR_BAD_INPUT,
                    "the input has no column \"%s\", which every record needs; add it, or give it "
                    "one value with --set '%s=VALUE'",
                    column->name, column->name);
   if (source == NULL) source = &absent;
 
-  gboolean was_typed =
-      current_column(draft, column) != NULL && !ps_findings_have(findings, UNTYPED, column->name);
+  gboolean was_typed = current_column(draft, column) != NULL &&
+                       !ps_findings_have(findings, PS_UNTYPED_OPTION, column->name);
   PsConstraint constraint = constraint_of(draft, column);
   if (!check_separator(draft, column, source, error) ||
       !ps_infer_reading(&draft->inference, source, column->name, constraint, error))
     return FALSE;
-  ps_findings_set(findings, UNTYPED, column->name,
+  ps_findings_set(findings, PS_UNTYPED_OPTION, column->name,
                   constraint.type.kind == PS_NULL && source->n_values == 0);
   if (was_typed && !ps_type_equal(column->type, source->reading.type) &&
       ps_type_widens_to(column->type, source->reading.type))
@@ -216,7 +213,6 @@ static gboolean settle_column(Draft *draft, PsColumn *column, GError **error) {
   column->type = source->reading.type;
 
   const PsColumn *declared = declared_column(draft, column);
-  column->multi |= (source->shape & PS_SHAPE_MULTI) != 0 || (declared != NULL && declared->multi);
   if (declared != NULL) column->pairs = declared->pairs;
   column->role = choose_role(draft, column, source, was_typed);
   return TRUE;
@@ -267,25 +263,15 @@ static gboolean compare_with_table(const Draft *draft, GError **error) {
   return TRUE;
 }
 
-static gboolean is_finding(const char *entry) {
-  return g_str_has_prefix(entry, "found-") || g_str_has_prefix(entry, UNTYPED "=");
-}
-
-static void remember(const Draft *draft) {
-  GPtrArray *remembered = draft->schema->load_options;
-  g_ptr_array_set_size(remembered, 0);
-  ps_load_options_remember(draft->options, remembered);
-  GList *findings =
-      g_list_sort(g_hash_table_get_keys(draft->inference.findings), (GCompareFunc)strcmp);
-  for (GList *item = findings; item != NULL; item = item->next)
-    g_ptr_array_add(remembered, g_strdup(item->data));
-  g_list_free(findings);
-}
-
 static gboolean fill_draft(Draft *draft, GError **error) {
   static const PsOption naming[] = {PS_OPTION_TYPE, PS_OPTION_ROLE, PS_OPTION_MULTI,
                                     PS_OPTION_PAIRS, PS_OPTION_DATE_FORMAT};
-  if (!add_declared_columns(draft, error) || !match_sources(draft, error)) return FALSE;
+  PsMatching matching = {draft->context, draft->declared, draft->schema, draft->sources,
+                         draft->inference.findings};
+  if (!ps_match_sources(&matching, draft->intake->sources, error)) return FALSE;
+  if (draft->schema->columns->len == 0 && draft->schema->groups->len > 0)
+    return ps_fail(error, PS_ERROR_BAD_INPUT,
+                   "the input has nothing but empty objects; check the export");
   if (draft->schema->columns->len == 0)
     return ps_fail(
         error, PS_ERROR_BAD_INPUT,
@@ -293,6 +279,7 @@ static gboolean fill_draft(Draft *draft, GError **error) {
   for (gsize i = 0; i < G_N_ELEMENTS(naming); i++)
     if (!check_option_names(draft, naming[i], error)) return FALSE;
   if (!choose_layout(draft, error)) return FALSE;
+  settle_modes(draft);
 
   for (guint i = 0; i < draft->intake->sources->len; i++)
     ps_inference_observe(&draft->inference, draft->intake->sources->pdata[i]);
@@ -300,7 +287,7 @@ static gboolean fill_draft(Draft *draft, GError **error) {
     if (!settle_column(draft, draft->schema->columns->pdata[i], error)) return FALSE;
   ps_inference_conclude(&draft->inference);
   note_blanks(draft);
-  remember(draft);
+  ps_remembered_set(draft->schema, draft->options, draft->inference.findings);
   return ps_schema_seal(draft->schema, error) &&
          (draft->current == NULL ||
           (ps_schema_check_successor(draft->current, draft->schema, error) &&
@@ -311,15 +298,13 @@ PsSchema *ps_draft_schema(const PsLoadContext *context, PsIntake *intake, const 
                           const PsSchema *declared, GError **error) {
   g_autoptr(PsSchema) schema = current != NULL ? ps_schema_copy(current) : ps_schema_new();
   g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
-  g_autoptr(GHashTable) findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  for (guint i = 0; i < schema->load_options->len; i++)
-    if (is_finding(schema->load_options->pdata[i]))
-      g_hash_table_add(findings, g_strdup(schema->load_options->pdata[i]));
+  g_autoptr(GHashTable) findings = ps_remembered_findings(schema);
   Draft draft = {.context = context,
                  .options = context->options,
                  .intake = intake,
                  .current = current,
                  .declared = declared,
+                 .declares_modes = declared != NULL && ps_schema_is_nested(declared),
                  .schema = schema,
                  .sources = sources,
                  .inference = {.context = context, .findings = findings}};

@@ -1,6 +1,7 @@
 #include "server/load/ps-duplicates.h"
 
 #include "storage/segment/ps-key.h"
+#include "storage/value/ps-words.h"
 
 /* The record that holds an identity for now. */
 typedef struct {
@@ -33,7 +34,7 @@ static gboolean fail_repeated(const Search *search, const PsColumnValues *const 
   const PsRouting *routing = search->routing;
   const PsSchema *schema = routing->buckets->schema;
   gint64 base = ps_record_number(routing->serial, 0);
-  PsPlace earlier, later;
+  PsInputLine earlier, later;
   if (!ps_intake_locate(routing->intake, (guint64)(earlier_number - base), &earlier, error) ||
       !ps_intake_locate(routing->intake, (guint64)(columns[NUMBER]->ordinals[nth] - base), &later,
                         error))

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "server/load/ps-monitor.h"
+#include "storage/value/ps-words.h"
 
 #define BIT(trait) (1u << PS_TRAIT_##trait)
 G_STATIC_ASSERT(PS_N_TRAITS <= 32);
@@ -135,7 +136,7 @@ void ps_tally(const PsColumnValues *column, const PsReading *reading, PsTally *t
 }
 
 void ps_evidence_add(PsEvidence *evidence, const PsTally *tally, const PsColumnValues *column,
-                     const PsSpan *spans, PsPlace start) {
+                     const PsSpan *spans, PsInputLine start) {
   if (evidence->currency == 0) evidence->currency = tally->currency;
   for (guint trait = 0; trait < PS_N_TRAITS; trait++) {
     if (tally->counts[trait] == 0) continue;
@@ -146,7 +147,7 @@ void ps_evidence_add(PsEvidence *evidence, const PsTally *tally, const PsColumnV
     guint32 first = 0;
     while (column->codes[first] != tally->first_codes[trait]) first++;
     sighting->place =
-        (PsPlace){start.input, start.line + spans[ps_column_record(column, first)].line};
+        (PsInputLine){start.input, start.line + spans[ps_column_record(column, first)].line};
     sighting->excerpt = ps_excerpt(ps_cell_text(column->texts[column->codes[first]]));
   }
   for (gsize i = 0; i < G_N_ELEMENTS(evidence->ranges); i++)

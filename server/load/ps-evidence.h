@@ -49,8 +49,8 @@ typedef struct {
 
 typedef struct {
   guint64 count;
-  PsPlace place; /* of the first */
-  char *excerpt; /* likewise, in quotes */
+  PsInputLine place; /* of the first */
+  char *excerpt;     /* likewise, in quotes */
 } PsSighting;
 
 /* All zeros is that of no cells. */
@@ -65,7 +65,7 @@ void ps_tally(const PsColumnValues *column, const PsReading *reading, PsTally *t
 
 /* @spans are those of @column's records, whose line 0 is at @start. */
 void ps_evidence_add(PsEvidence *evidence, const PsTally *tally, const PsColumnValues *column,
-                     const PsSpan *spans, PsPlace start);
+                     const PsSpan *spans, PsInputLine start);
 
 void ps_evidence_clear(PsEvidence *evidence);
 

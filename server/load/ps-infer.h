@@ -32,6 +32,10 @@ gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *
 /* Adds to the findings what the load as a whole has shown. Call it last. */
 void ps_inference_conclude(PsInference *inference);
 
+/* How the loads so far have read @column, given the @options and @findings that they left. */
+PsReading ps_recall_reading(const PsLoadOptions *options, GHashTable *findings,
+                            const PsColumn *column);
+
 /* Whether @source, whose reading is set, holds numbers that people would add up. */
 gboolean ps_looks_like_measure(const PsSource *source);
 

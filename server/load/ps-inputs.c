@@ -112,7 +112,7 @@ GPtrArray *ps_inputs_labelled(const char *path, const char *name, guint64 size,
 }
 
 /* Returns: (transfer full): the label, or NULL if it cannot be read. */
-static char *read_label(PsPlace place) {
+static char *read_label(PsInputLine place) {
   FILE *file = fopen(place.input->path, "re");
   if (file == NULL) return NULL;
   g_autofree char *line = NULL;
@@ -123,7 +123,7 @@ static char *read_label(PsPlace place) {
   return line != NULL && n_read == place.line ? g_strndup(line, strcspn(line, "\t")) : NULL;
 }
 
-PsPlaceName ps_place_name(PsPlace place) {
+PsPlaceName ps_place_name(PsInputLine place) {
   PsPlaceName name;
   g_autofree char *label = place.input->is_labelled ? read_label(place) : NULL;
   if (label != NULL)

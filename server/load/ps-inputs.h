@@ -18,14 +18,14 @@ typedef struct {
 typedef struct {
   const PsInput *input;
   guint64 line; /* from 1 */
-} PsPlace;
+} PsInputLine;
 
 typedef struct {
   char text[256];
 } PsPlaceName;
 
 /* "line 7", or "row" and the start of its label, for which the input is read again. */
-PsPlaceName ps_place_name(PsPlace place);
+PsPlaceName ps_place_name(PsInputLine place);
 
 /* For printf(): "sales.csv, line 7". */
 #define PS_PLACE_FORMAT "%s, %s"

@@ -9,9 +9,9 @@ typedef struct {
   const PsLoadContext *context;
   PsIntake *intake;
   PsChunker *chunker;
-  GHashTable *by_name;    /* of PsSource */
-  guint64 line;           /* at which the next passage starts */
-  const PsInput *doubted; /* the last input to get a note about its quotes */
+  GHashTable *by_identity; /* of PsSource */
+  guint64 line;            /* at which the next passage starts */
+  const PsInput *doubted;  /* the last input to get a note about its quotes */
 } Reading;
 
 /* One passage on its way to the spill. */
@@ -19,7 +19,7 @@ typedef struct {
   PsPassage *passage;
   PsSheet *sheet;
   PsLines lines;
-  PsColumnValues *columns; /* these two by the sheet's columns */
+  PsColumnValues *columns, *owners; /* these three by the sheet's columns */
   PsTally *tallies;
   PsChunk *chunk; /* borrowed */
 } Parcel;
@@ -28,6 +28,7 @@ static void parcel_clear(Parcel *parcel) {
   ps_passage_free(parcel->passage);
   g_clear_pointer(&parcel->sheet, ps_sheet_free);
   g_free(parcel->columns);
+  g_free(parcel->owners);
   g_free(parcel->tallies);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parcel, parcel_clear)
@@ -35,6 +36,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parcel, parcel_clear)
 static void source_free(gpointer data) {
   PsSource *source = data;
   g_free(source->name);
+  g_free(source->misfit);
+  g_clear_pointer(&source->members, g_ptr_array_unref);
   ps_evidence_clear(&source->evidence);
   g_free(source);
 }
@@ -68,42 +71,59 @@ static gboolean parse(const Reading *reading, Parcel *parcel, GError **error) {
   }
   if (sheet->columns->len > PS_MAX_COLUMNS) return fail_too_wide(parcel, error);
   parcel->columns = g_new(PsColumnValues, sheet->columns->len);
+  parcel->owners = g_new0(PsColumnValues, sheet->columns->len);
   parcel->tallies = g_new(PsTally, sheet->columns->len);
   for (guint i = 0; i < sheet->columns->len; i++) {
     PsSheetColumn *column = sheet->columns->pdata[i];
     PsReading dates = {0};
     ps_reading_set_date_format(&dates, ps_date_format_of(options, column->name));
     parcel->columns[i] = ps_column_builder_finish(&column->builder, 0, sheet->n_records);
+    if (column->owners.n_values > 0)
+      parcel->owners[i] = ps_column_builder_finish(&column->owners, 0, sheet->n_records);
     ps_tally(&parcel->columns[i], &dates, &parcel->tallies[i]);
   }
   return TRUE;
 }
 
-static PsSource *source_named(Reading *reading, const char *name) {
-  PsSource *source = g_hash_table_lookup(reading->by_name, name);
-  if (source != NULL) return source;
-  source = g_new0(PsSource, 1);
-  source->name = g_strdup(name);
+static PsSource *find_source(const Reading *reading, const PsSheetColumn *column) {
+  return column != NULL ? g_hash_table_lookup(reading->by_identity, column->identity) : NULL;
+}
+
+/* Its parent and its key come before it in the sheet. */
+static PsSource *add_source(Reading *reading, const PsSheetColumn *column) {
+  PsSource *source = g_new0(PsSource, 1), *key = find_source(reading, column->key);
+  source->name = g_strdup(column->name);
   source->index = reading->intake->sources->len;
+  source->parent = find_source(reading, column->parent);
+  if (key != NULL) {
+    source->members = g_ptr_array_new();
+    *(column->shape & PS_SHAPE_ARRAYS ? &key->arrays : &key->objects) = source;
+  } else if (source->parent != NULL) {
+    g_ptr_array_add(source->parent->members, source);
+  }
   g_ptr_array_add(reading->intake->sources, source);
-  g_hash_table_insert(reading->by_name, source->name, source);
+  g_hash_table_insert(reading->by_identity, g_strdup(column->identity), source);
   return source;
 }
 
-static gboolean repeats_a_record(const PsColumnValues *values) {
+static gboolean repeats_in_an_owner(const PsColumnValues *values, const PsColumnValues *owners) {
   for (guint32 i = 1; values->records != NULL && i < values->n_values; i++)
-    if (values->records[i] == values->records[i - 1]) return TRUE;
+    if (values->records[i] == values->records[i - 1] &&
+        (owners->n_values == 0 || ps_column_repeats(owners, i - 1, i)))
+      return TRUE;
   return FALSE;
 }
 
-static void merge_column(Reading *reading, Parcel *parcel, guint nth, PsPlace start) {
+static void merge_column(Reading *reading, Parcel *parcel, guint nth, PsInputLine start) {
   const PsSheetColumn *column = parcel->sheet->columns->pdata[nth];
-  PsColumnValues *values = &parcel->columns[nth];
+  PsColumnValues *values = &parcel->columns[nth], *owners = &parcel->owners[nth];
   if (!column->is_real) return;
-  PsSource *source = source_named(reading, column->name);
+  PsSource *source = find_source(reading, column);
+  if (source == NULL) source = add_source(reading, column);
   values->column_id = source->index;
-  source->shape |= column->shape | (repeats_a_record(values) ? PS_SHAPE_MULTI : 0);
-  source->n_values += values->n_values;
+  owners->column_id = source->index | PS_LEVELS_ID_BIT;
+  source->shape |= column->shape | (repeats_in_an_owner(values, owners) ? PS_SHAPE_MULTI : 0);
+  source->n_values += MAX(values->n_values, owners->n_values);
   source->n_cells += values->n_texts;
   source->n_cell_bytes += column->builder.n_bytes;
   if (ps_evidence_count(&source->evidence, PS_TRAIT_EITHER_MARK) == 0)
@@ -112,12 +132,12 @@ static void merge_column(Reading *reading, Parcel *parcel, guint nth, PsPlace st
                   (const PsSpan *)parcel->sheet->spans->data, start);
 }
 
-static void note_swallowed_rows(Reading *reading, const PsLines *lines, PsPlace start) {
+static void note_swallowed_rows(Reading *reading, const PsLines *lines, PsInputLine start) {
   if (lines->n_swallowed == 0 || reading->doubted == start.input ||
       ps_option_text(reading->context->options, PS_OPTION_QUOTING) != NULL)
     return;
   reading->doubted = start.input;
-  PsPlace place = {start.input, start.line + lines->swallower};
+  PsInputLine place = {start.input, start.line + lines->swallower};
   ps_monitor_note(reading->context->monitor,
                   PS_PLACE_FORMAT
                   ": a quoted cell runs on to line %" G_GUINT64_FORMAT
@@ -130,17 +150,17 @@ static gboolean merge(Reading *reading, Parcel *parcel, GError **error) {
   const PsPassage *passage = parcel->passage;
   const PsSheet *sheet = parcel->sheet;
   PsIntake *intake = reading->intake;
-  PsPlace start = {passage->input, passage->is_first ? 1 : reading->line};
+  PsInputLine start = {passage->input, passage->is_first ? 1 : reading->line};
   reading->line = start.line + parcel->lines.count;
   note_swallowed_rows(reading, &parcel->lines, start);
   for (guint i = 0; i < sheet->faults->len; i++) {
     const PsFault *fault = &g_array_index(sheet->faults, PsFault, i);
     if (!ps_rejects_add(reading->context->rejects,
-                        (PsPlace){start.input, start.line + fault->span.line}, fault->reason,
+                        (PsInputLine){start.input, start.line + fault->span.line}, fault->reason,
                         passage->text->str + fault->span.offset, fault->span.length, error))
       return FALSE;
   }
-  PsPlace end = {start.input, reading->line};
+  PsInputLine end = {start.input, reading->line};
   if (passage->error != NULL)
     return ps_fail(error, passage->error->code, PS_PLACE_FORMAT ": %s", PS_PLACE_ARGUMENTS(end),
                    passage->error->message);
@@ -163,8 +183,10 @@ static gboolean spill_parcel(const Reading *reading, const Parcel *parcel, GErro
   PsChunk *chunk = parcel->chunk;
   const GString *text = parcel->passage->text;
   g_autoptr(GString) packed = g_string_sized_new(text->len);
-  for (guint i = 0; i < parcel->sheet->columns->len; i++)
+  for (guint i = 0; i < parcel->sheet->columns->len; i++) {
     ps_piece_pack(&parcel->columns[i], packed);
+    ps_piece_pack(&parcel->owners[i], packed);
+  }
 
   const PsSpan *spans = (const PsSpan *)parcel->sheet->spans->data;
   gboolean keeps_text = reading->context->rejects->limit > 0;
@@ -201,8 +223,9 @@ PsIntake *ps_intake_read(const PsLoadContext *context, const GPtrArray *inputs, 
   if (intake->spill == NULL) return NULL;
 
   g_autoptr(PsChunker) chunker = ps_chunker_new(inputs, context->options, context->monitor);
-  g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-  Reading reading = {.context = context, .intake = intake, .chunker = chunker, .by_name = by_name};
+  g_autoptr(GHashTable) by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  Reading reading = {
+      .context = context, .intake = intake, .chunker = chunker, .by_identity = by_identity};
   PsJobs jobs = {.produce = next_passage,
                  .work = take_in,
                  .context = &reading,
@@ -222,12 +245,13 @@ PsSpan *ps_intake_spans(const PsIntake *intake, const PsChunk *chunk, GError **e
   return spans;
 }
 
-gboolean ps_intake_locate(const PsIntake *intake, guint64 nth, PsPlace *place, GError **error) {
+gboolean ps_intake_locate(const PsIntake *intake, guint64 nth, PsInputLine *place, GError **error) {
   const PsChunk *chunk = intake->chunks->pdata[0];
   for (guint i = 1; nth >= chunk->first_record + chunk->n_records; i++)
     chunk = intake->chunks->pdata[i];
   g_autofree PsSpan *spans = ps_intake_spans(intake, chunk, error);
   if (spans == NULL) return FALSE;
-  *place = (PsPlace){chunk->start.input, chunk->start.line + spans[nth - chunk->first_record].line};
+  *place =
+      (PsInputLine){chunk->start.input, chunk->start.line + spans[nth - chunk->first_record].line};
   return TRUE;
 }

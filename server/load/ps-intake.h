@@ -16,22 +16,31 @@ typedef struct {
   guint n_threads;
 } PsLoadContext;
 
-/* A column of the input. */
-typedef struct {
+/* A column of the input, or a group; see ps-sheet.h. */
+typedef struct PsSource PsSource;
+struct PsSource {
   char *name;
-  guint32 index; /* in the intake, and its id in a spilled chunk */
-  guint shape;   /* PsShape */
+  /* In the intake, and its id in a spilled chunk. With PS_LEVELS_ID_BIT, it is the id of its
+   * owners, which follow its values there. */
+  guint32 index;
+  PsSource *parent;           /* nullable */
+  PsSource *objects, *arrays; /* the groups of the same key; nullable */
+  GPtrArray *members;         /* of a group: the PsSource for the values of each key in it */
+  guint shape;                /* PsShape */
   PsEvidence evidence;
   char delimiter; /* of the first file in which it has a number like 1,500; 0 for JSON */
-  guint64 n_values, n_cells, n_cell_bytes; /* cells count once in each chunk */
+  guint64 n_values, n_cells,
+      n_cell_bytes; /* a group's items are values; cells count once in each chunk */
   /* Set by ps_draft_schema(). */
-  const PsColumn *column; /* NULL if it only holds pairs */
+  const PsColumn *column; /* NULL if it only holds pairs, or is left out */
+  char *misfit; /* why the table cannot take it, so that its records are rejected; or NULL */
   PsReading reading;
-} PsSource;
+  gboolean has_fixed_type; /* no option can change it, as in a write */
+};
 
 /* The spilled records of one passage. */
 typedef struct {
-  PsPlace start;
+  PsInputLine start;
   guint64 first_record; /* counting the whole load's */
   guint32 n_records;
   PsExtent columns; /* see ps-piece.h */
@@ -56,7 +65,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsIntake, ps_intake_free)
 PsSpan *ps_intake_spans(const PsIntake *intake, const PsChunk *chunk, GError **error);
 
 /* Finds the load's record @nth in its file. */
-gboolean ps_intake_locate(const PsIntake *intake, guint64 nth, PsPlace *place, GError **error);
+gboolean ps_intake_locate(const PsIntake *intake, guint64 nth, PsInputLine *place, GError **error);
 
 /* Returns: the FORMAT that --date-format has for @column or for all, or NULL. */
 const char *ps_date_format_of(const PsLoadOptions *options, const char *column);

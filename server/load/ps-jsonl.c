@@ -2,35 +2,49 @@
 
 #include <yajl/yajl_parse.h>
 
+/* An object or array that is open; or, at the bottom, what is around them all. */
+typedef struct {
+  PsSheetColumn *column; /* that the next value belongs to */
+  PsSheetColumn *group;  /* of an object's keys; NULL at the top */
+  const char *start;     /* of an array */
+  gboolean is_array, is_in_pairs;
+  gboolean has_groups; /* among an array's items */
+} Frame;
+
+/* A field takes an array and an object. Then come the bottom, the record, and pairs with an array.
+ */
+enum { MAX_FRAMES = 2 * PS_MAX_DEPTH + 4 };
+
 struct PsJsonl {
   PsSheet *sheet;
-  yajl_handle parser;    /* kept from line to line, until one fails */
-  PsSheetColumn *column; /* that the next value belongs to */
-  guint depth;
-  gboolean is_in_array, is_in_pairs;
+  yajl_handle parser; /* kept from line to line, until one fails */
+  const char *text;
+  Frame frames[MAX_FRAMES], *top;
   gboolean is_complete;
-  /* An object that --pairs does not name is passed over, and the advice to name it is kept for the
-   * end of the line: worse may follow, which that would not cure. */
-  gboolean is_passing_over;
-  GString *advice;
+  const char *whole_start; /* of the group that is being kept whole, */
+  gsize n_open_in_whole;   /* and its open objects and arrays, which have no frames */
 };
 
 static gboolean begin_value(PsJsonl *jsonl) {
-  if (!jsonl->is_complete && jsonl->column != NULL) return TRUE;
+  if (!jsonl->is_complete && jsonl->top->column != NULL) return TRUE;
   ps_sheet_fail(jsonl->sheet, "%s; put one on each line",
                 jsonl->is_complete ? "more follows the JSON value" : "this is not a JSON object");
   return FALSE;
 }
 
 static int on_null(void *context) {
-  return begin_value(context);
+  PsJsonl *jsonl = context;
+  if (!begin_value(jsonl)) return FALSE;
+  if (jsonl->n_open_in_whole == 0) ps_sheet_add_null(jsonl->sheet, jsonl->top->column);
+  return TRUE;
 }
 
 static int add_scalar(PsJsonl *jsonl, PsCellKind kind, const char *text, gsize length) {
   if (!begin_value(jsonl)) return FALSE;
-  if (jsonl->is_passing_over) return TRUE;
-  gboolean is_one_value = jsonl->is_in_array && !(jsonl->column->shape & PS_SHAPE_PAIRS);
-  return (is_one_value ? ps_sheet_add_value : ps_sheet_add)(jsonl->sheet, jsonl->column, kind, text,
+  if (jsonl->n_open_in_whole > 0) return TRUE;
+  PsSheetColumn *column = jsonl->top->column;
+  gboolean is_one_value = jsonl->top->is_array && !(column->shape & PS_SHAPE_PAIRS);
+  return (is_one_value ? ps_sheet_add_value : ps_sheet_add)(jsonl->sheet, column, kind, text,
                                                             length, TRUE);
 }
 
@@ -50,70 +64,109 @@ static int on_string(void *context, const unsigned char *text, size_t length) {
   return add_scalar(context, PS_CELL_STRING, (const char *)text, length);
 }
 
-static int fail_nested(PsJsonl *jsonl, const char *what) {
-  return ps_sheet_fail(
-      jsonl->sheet,
-      "\"%s\" holds %s, but records must be flat; flatten or remove it first, as jq can",
-      jsonl->column->name, what);
+/* Returns: where the bracket is that the parser has just read. */
+static const char *bracket(const PsJsonl *jsonl) {
+  return jsonl->text + yajl_get_bytes_consumed(jsonl->parser) - 1;
 }
 
-static void advise_pairs(PsJsonl *jsonl) {
-  if (jsonl->advice->len == 0)
-    g_string_printf(jsonl->advice,
-                    "\"%s\" holds an object, but records must be flat; make a column of each "
-                    "of its members with",
-                    jsonl->column->name);
-  g_string_append_printf(jsonl->advice, " --pairs %s", jsonl->column->name);
+static int push(PsJsonl *jsonl, Frame frame) {
+  *++jsonl->top = frame;
+  return TRUE;
+}
+
+static gboolean holds_pairs(const Frame *frame) {
+  return frame->is_in_pairs || frame->column->shape & PS_SHAPE_PAIRS;
+}
+
+static int fail_in_pairs(PsJsonl *jsonl, const char *what) {
+  return ps_sheet_fail(jsonl->sheet,
+                       "\"%s\" holds %s, but pairs must be flat; flatten it first, as jq can, or "
+                       "load a new table without --pairs",
+                       jsonl->top->column->name, what);
+}
+
+/* The array that is open, if one is, turns out to be part of the group. */
+static int begin_whole(PsJsonl *jsonl) {
+  gboolean is_in_array = jsonl->top->is_array;
+  jsonl->whole_start = is_in_array ? jsonl->top->start : bracket(jsonl);
+  if (is_in_array) jsonl->top--;
+  jsonl->n_open_in_whole = is_in_array ? 2 : 1;
+  return TRUE;
+}
+
+static void note_item(Frame *frame, PsSheetColumn *group) {
+  if (frame->is_array) group->shape |= PS_SHAPE_MULTI;
+  frame->has_groups = TRUE;
 }
 
 static int on_object(void *context) {
   PsJsonl *jsonl = context;
-  gboolean is_record = jsonl->depth++ == 0 && jsonl->column == NULL && !jsonl->is_complete;
-  if (is_record) return TRUE;
+  Frame *top = jsonl->top;
+  if (jsonl->n_open_in_whole > 0) return ++jsonl->n_open_in_whole > 0;
+  if (top->column == NULL && !jsonl->is_complete) return push(jsonl, (Frame){0});
   if (!begin_value(jsonl)) return FALSE;
-  if (jsonl->is_in_array) return fail_nested(jsonl, "an array of objects");
-  if (jsonl->is_in_pairs) return fail_nested(jsonl, "an object within an object");
-  jsonl->is_in_pairs = TRUE;
-  jsonl->is_passing_over = !(jsonl->column->shape & PS_SHAPE_PAIRS);
-  if (jsonl->is_passing_over) advise_pairs(jsonl);
-  return TRUE;
+  if (holds_pairs(top)) {
+    if (top->is_array) return fail_in_pairs(jsonl, "an array of objects");
+    if (top->is_in_pairs) return fail_in_pairs(jsonl, "an object within an object");
+    return push(jsonl, (Frame){top->column, top->column->parent, .is_in_pairs = TRUE});
+  }
+  if (jsonl->sheet->options->keeps_groups_whole) return begin_whole(jsonl);
+  PsSheetColumn *group = ps_sheet_add_object(jsonl->sheet, top->column);
+  note_item(top, group);
+  return push(jsonl, (Frame){top->column, .group = group});
 }
 
 static int on_key(void *context, const unsigned char *name, size_t length) {
   PsJsonl *jsonl = context;
-  if (jsonl->is_passing_over) return TRUE;
-  jsonl->column = ps_sheet_column(jsonl->sheet, (const char *)name, length, jsonl->is_in_pairs);
-  return jsonl->column != NULL;
+  Frame *top = jsonl->top;
+  if (jsonl->n_open_in_whole > 0) return TRUE;
+  top->column =
+      ps_sheet_column(jsonl->sheet, top->group, (const char *)name, length, top->is_in_pairs);
+  return top->column != NULL;
 }
 
 static int on_array(void *context) {
   PsJsonl *jsonl = context;
+  Frame *top = jsonl->top;
+  if (jsonl->n_open_in_whole > 0) return ++jsonl->n_open_in_whole > 0;
   if (!begin_value(jsonl)) return FALSE;
-  if (jsonl->is_in_array) return fail_nested(jsonl, "an array of arrays");
-  if (!jsonl->is_passing_over) jsonl->column->shape |= PS_SHAPE_MULTI | PS_SHAPE_SPLIT;
-  jsonl->is_in_array = TRUE;
-  jsonl->depth++;
-  return TRUE;
+  PsSheetColumn *column = top->column;
+  if (top->is_array) {
+    if (holds_pairs(top)) return fail_in_pairs(jsonl, "an array of arrays");
+    if (jsonl->sheet->options->keeps_groups_whole) return begin_whole(jsonl);
+    column = ps_sheet_add_array(jsonl->sheet, column);
+    if (column == NULL) return FALSE;
+    note_item(top, column->parent);
+  }
+  column->shape |= PS_SHAPE_SPLIT;
+  ps_sheet_add_null(jsonl->sheet, column); /* in case it is empty */
+  return push(jsonl, (Frame){column, .start = bracket(jsonl), .is_array = TRUE,
+                             .is_in_pairs = top->is_in_pairs});
 }
 
 static int on_end(void *context) {
   PsJsonl *jsonl = context;
-  if (!jsonl->is_in_array) jsonl->is_in_pairs = jsonl->is_passing_over = FALSE;
-  jsonl->is_in_array = FALSE;
-  jsonl->is_complete = --jsonl->depth == 0;
+  if (jsonl->n_open_in_whole == 0) {
+    const Frame *ended = jsonl->top--;
+    if (ended->is_array && !ended->has_groups) ended->column->shape |= PS_SHAPE_MULTI;
+  } else if (--jsonl->n_open_in_whole > 0) {
+    return TRUE;
+  } else if (!ps_sheet_add_json(jsonl->sheet, jsonl->top->column, jsonl->whole_start,
+                                (gsize)(bracket(jsonl) + 1 - jsonl->whole_start))) {
+    return FALSE;
+  }
+  jsonl->is_complete = jsonl->top == jsonl->frames;
   return TRUE;
 }
 
 PsJsonl *ps_jsonl_new(PsSheet *sheet) {
   PsJsonl *jsonl = g_new0(PsJsonl, 1);
   jsonl->sheet = sheet;
-  jsonl->advice = g_string_new(NULL);
   return jsonl;
 }
 
 void ps_jsonl_free(PsJsonl *jsonl) {
   g_clear_pointer(&jsonl->parser, yajl_free);
-  g_string_free(jsonl->advice, TRUE);
   g_free(jsonl);
 }
 
@@ -136,8 +189,9 @@ static yajl_handle parser_new(PsJsonl *jsonl) {
 }
 
 static void fail_syntax(PsJsonl *jsonl) {
-  g_autofree char *where = jsonl->column != NULL && !jsonl->is_complete
-                               ? g_strdup_printf(" at or after \"%s\"", jsonl->column->name)
+  const PsSheetColumn *column = jsonl->top->column;
+  g_autofree char *where = column != NULL && !jsonl->is_complete
+                               ? g_strdup_printf(" at or after \"%s\"", column->name)
                                : g_strdup("");
   unsigned char *cause = yajl_get_error(jsonl->parser, FALSE, NULL, 0);
   ps_sheet_fail(jsonl->sheet, "this is not valid JSON%s (%s); correct it", where,
@@ -146,10 +200,11 @@ static void fail_syntax(PsJsonl *jsonl) {
 }
 
 gboolean ps_jsonl_read(PsJsonl *jsonl, PsSheetColumn *column, const char *text, gsize length) {
-  *jsonl = (PsJsonl){.sheet = jsonl->sheet,
-                     .parser = jsonl->parser,
-                     .column = column,
-                     .advice = g_string_truncate(jsonl->advice, 0)};
+  jsonl->text = text;
+  jsonl->top = jsonl->frames;
+  *jsonl->top = (Frame){.column = column};
+  jsonl->is_complete = FALSE;
+  jsonl->n_open_in_whole = 0;
   if (jsonl->parser == NULL) jsonl->parser = parser_new(jsonl);
   /* An escape can spell anything in ASCII. */
   gboolean is_ascii = jsonl->sheet->is_ascii;
@@ -158,8 +213,7 @@ gboolean ps_jsonl_read(PsJsonl *jsonl, PsSheetColumn *column, const char *text, 
   yajl_status status = yajl_parse(jsonl->parser, (const unsigned char *)text, length);
   if (status == yajl_status_ok) status = yajl_parse(jsonl->parser, (const unsigned char *)"\n", 1);
   jsonl->sheet->is_ascii = is_ascii;
-  if (status == yajl_status_ok && jsonl->is_complete)
-    return jsonl->advice->len == 0 || ps_sheet_fail(jsonl->sheet, "%s", jsonl->advice->str);
+  if (status == yajl_status_ok && jsonl->is_complete) return TRUE;
 
   if (status == yajl_status_error) fail_syntax(jsonl);
   g_clear_pointer(&jsonl->parser, yajl_free);

@@ -1,5 +1,9 @@
-/* Reads flat JSON into a sheet: scalars, arrays of them, and objects where --pairs expects some.
- * Faults are reported to the sheet. Threads: one at a time. */
+/* Reads JSON into a sheet. Faults are reported to the sheet.
+ *
+ * Objects and arrays in arrays become groups, unless --pairs names them. But if the options have
+ * `keeps_groups_whole`, a member of the record that holds any is one cell of the kind PS_CELL_JSON,
+ * as it was written, and the sheet has no groups. [] and [null] are still missing values.
+ * Threads: one at a time. */
 #pragma once
 #include "server/load/ps-sheet.h"
 

@@ -2,9 +2,11 @@
 
 #include "server/load/ps-cell.h"
 #include "storage/shard/ps-access.h"
+#include "storage/value/ps-words.h"
 
 enum { REPEATS = 1, REMEMBERED = 2, IS_PATH = 4, NAMES_COLUMN = 8 };
-enum { MAX_THREADS = 256, MAX_SKIPPED_LINES = 10000, MAX_LOAD_ID_BYTES = 256 };
+enum { MAX_DEFAULT_THREADS = 16, MAX_THREADS = 256 };
+enum { MAX_SKIPPED_LINES = 10000, MAX_LOAD_ID_BYTES = 256 };
 
 static const struct {
   const char *name, *argument;
@@ -55,6 +57,15 @@ void ps_load_options_clear(PsLoadOptions *options) {
   for (guint i = 0; i < PS_N_OPTIONS; i++) g_strfreev(options->values[i]);
 }
 
+static GOptionEntry entry_for(PsLoadOptions *options, PsOption option) {
+  return (GOptionEntry){.long_name = table[option].name,
+                        .arg = table[option].flags & IS_PATH ? G_OPTION_ARG_FILENAME_ARRAY
+                                                             : G_OPTION_ARG_STRING_ARRAY,
+                        .arg_data = &options->values[option],
+                        .description = table[option].help,
+                        .arg_description = table[option].argument};
+}
+
 GOptionEntry *ps_load_options_entries(PsLoadOptions *options) {
   const GOptionEntry switches[] = {
       {"dry-run", 0, 0, G_OPTION_ARG_NONE, &options->dry_run,
@@ -66,14 +77,21 @@ GOptionEntry *ps_load_options_entries(PsLoadOptions *options) {
   };
   GOptionEntry *entries = g_new0(GOptionEntry, G_N_ELEMENTS(switches) + PS_N_OPTIONS + 1);
   memcpy(entries, switches, sizeof switches);
-  for (guint i = 0; i < PS_N_OPTIONS; i++)
-    entries[G_N_ELEMENTS(switches) + i] = (GOptionEntry){
-        .long_name = table[i].name,
-        .arg = table[i].flags & IS_PATH ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_STRING_ARRAY,
-        .arg_data = &options->values[i],
-        .description = table[i].help,
-        .arg_description = table[i].argument};
+  for (PsOption option = 0; option < PS_N_OPTIONS; option++)
+    entries[G_N_ELEMENTS(switches) + option] = entry_for(options, option);
   return entries;
+}
+
+void ps_load_options_append_reading_entries(PsLoadOptions *options, GArray *entries) {
+  static const PsOption reading[] = {
+      PS_OPTION_MULTI,        PS_OPTION_PAIRS,      PS_OPTION_SET,       PS_OPTION_MAX_REJECTS,
+      PS_OPTION_REJECTS,      PS_OPTION_ENCODING,   PS_OPTION_DELIMITER, PS_OPTION_QUOTING,
+      PS_OPTION_COLUMNS,      PS_OPTION_SKIP_LINES, PS_OPTION_NULL,      PS_OPTION_DATE_FORMAT,
+      PS_OPTION_DECIMAL_MARK, PS_OPTION_THREADS,    PS_OPTION_TEMP_DIR};
+  for (gsize i = 0; i < G_N_ELEMENTS(reading); i++) {
+    GOptionEntry entry = entry_for(options, reading[i]);
+    g_array_append_val(entries, entry);
+  }
 }
 
 char *ps_name_normalize(const char *text) {
@@ -112,6 +130,11 @@ const char *ps_option_text(const PsLoadOptions *options, PsOption option) {
 guint64 ps_option_number(const PsLoadOptions *options, PsOption option, guint64 fallback) {
   const char *text = ps_option_text(options, option);
   return text != NULL ? g_ascii_strtoull(text, NULL, 10) : fallback;
+}
+
+guint ps_option_threads(const PsLoadOptions *options) {
+  return ps_option_number(options, PS_OPTION_THREADS,
+                          MIN(g_get_num_processors(), MAX_DEFAULT_THREADS));
 }
 
 GStrv ps_option_names(const PsLoadOptions *options, PsOption option) {

@@ -38,6 +38,8 @@ typedef enum {
 typedef struct {
   GStrv values[PS_N_OPTIONS]; /* in the order given; NULL if there are none */
   gboolean append, force, dry_run;
+  gboolean keeps_nulls; /* as cells, since an update must tell them from what is left unsaid */
+  gboolean keeps_groups_whole; /* see ps-jsonl.h */
   /* Set by ps_load_options_check(): how many of each option's values come first, and were typed
    * rather than recalled. */
   guint n_given[PS_N_OPTIONS];
@@ -48,6 +50,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PsLoadOptions, ps_load_options_clear)
 
 /* Returns: (transfer full): the entries that fill @options, ended by G_OPTION_ENTRY_NULL. */
 GOptionEntry *ps_load_options_entries(PsLoadOptions *options);
+
+/* Appends to @entries only the GOptionEntry that say how files are read. */
+void ps_load_options_append_reading_entries(PsLoadOptions *options, GArray *entries);
 
 /* Checks the form of every value, which all that follows relies on. */
 gboolean ps_load_options_check(PsLoadOptions *options, GError **error);
@@ -77,6 +82,9 @@ const char *const *ps_option_values(const PsLoadOptions *options, PsOption optio
 const char *ps_option_text(const PsLoadOptions *options, PsOption option);
 
 guint64 ps_option_number(const PsLoadOptions *options, PsOption option, guint64 fallback);
+
+/* --threads, or its default. */
+guint ps_option_threads(const PsLoadOptions *options);
 
 /* Returns: (transfer full): the names in its COL,... values. */
 GStrv ps_option_names(const PsLoadOptions *options, PsOption option);

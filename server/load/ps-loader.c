@@ -5,9 +5,9 @@
 #include "server/load/ps-draft.h"
 #include "server/load/ps-lease.h"
 #include "server/load/ps-proposal.h"
+#include "server/load/ps-remembered.h"
 #include "server/load/ps-workspace.h"
-
-enum { MAX_DEFAULT_THREADS = 16 };
+#include "storage/value/ps-words.h"
 
 /* All that a load holds, in the order in which it is made. */
 typedef struct {
@@ -83,8 +83,7 @@ static void recall_options(const Loader *loader) {
   if (task->declared != NULL) ps_load_options_recall(task->options, task->declared->load_options);
   if (loader->ticket->schema != NULL)
     ps_load_options_recall(task->options, loader->ticket->schema->load_options);
-  g_autofree char *recalled = ps_load_options_describe_recalled(task->options);
-  if (*recalled != '\0') ps_monitor_note(task->monitor, "reading as before, with %s", recalled);
+  ps_note_recalled(task->monitor, task->options);
 }
 
 static gboolean prepare(Loader *loader, GError **error) {
@@ -98,8 +97,7 @@ static gboolean prepare(Loader *loader, GError **error) {
       .monitor = task->monitor,
       .rejects = &loader->rejects,
       .temp_folder = loader->workspace->path,
-      .n_threads = ps_option_number(task->options, PS_OPTION_THREADS,
-                                    MIN(g_get_num_processors(), MAX_DEFAULT_THREADS)),
+      .n_threads = ps_option_threads(task->options),
   };
   return TRUE;
 }
@@ -140,14 +138,13 @@ static gboolean preview(Loader *loader, PsLoadReport *report, GError **error) {
         error, PS_ERROR_REFUSED,
         "the input has no records; check the export, or add --force to create an empty table");
   report->change = g_new(PsChange, 1);
-  *report->change =
-      (PsChange){.version = 1,
-                 .time_us = g_get_real_time(),
-                 .action = g_strdup(loader->load->append ? "append" : "load"),
-                 .detail = g_strdup(loader->load->source),
-                 .load_id = g_strdup(loader->load->load_id != NULL ? loader->load->load_id : ""),
-                 .n_added = report->n_loaded,
-                 .n_records = report->n_loaded};
+  *report->change = (PsChange){.version = 1,
+                               .time_us = g_get_real_time(),
+                               .action = g_strdup(loader->load->append ? "append" : "load"),
+                               .detail = g_strdup(loader->load->source),
+                               .load_id = g_strdup(ps_or_empty(loader->load->load_id)),
+                               .n_added = report->n_loaded,
+                               .n_records = report->n_loaded};
   return TRUE;
 }
 
@@ -184,12 +181,29 @@ static void explain_repeat(const Loader *loader, const PsLoadReport *report) {
                   id);
 }
 
+static void warn_of_expiry(const Loader *loader) {
+  const PsLoad *load = loader->load;
+  g_autofree char *first_kept = ps_schema_first_unexpired(load->schema, g_get_real_time());
+  guint64 n_expired = 0;
+  for (guint i = 0; first_kept != NULL && i < load->partitions->len; i++) {
+    const PsPartitionSize *size = &g_array_index(load->partitions, PsPartitionSize, i);
+    if (ps_schema_compare_partitions(load->schema, size->name, first_kept) < 0)
+      n_expired += size->n_records;
+  }
+  if (n_expired > 0)
+    ps_monitor_note(loader->task->monitor,
+                    "partitions before %s have expired, so %" G_GUINT64_FORMAT
+                    " of these records will be dropped; `promsel alter --expire-after` keeps more",
+                    first_kept, n_expired);
+}
+
 gboolean ps_loader_run(const PsLoadTask *task, PsLoadReport *report, GError **error) {
   g_auto(Loader) loader = {.task = task};
   gboolean is_done =
       prepare(&loader, error) && plan(&loader, report, error) && deliver(&loader, report, error);
   ps_monitor_erase(task->monitor);
   if (is_done) explain_repeat(&loader, report);
+  if (is_done) warn_of_expiry(&loader);
   report->n_rejected = loader.rejects.count;
   report->first_reject = g_strdup(loader.rejects.first);
   report->rejects_path = g_strdup(loader.rejects.path);

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "server/cli/ps-print.h"
+#include "server/terminal/ps-terminal.h"
 #include "storage/value/ps-error.h"
 
 enum { BAR_WIDTH = 30, REDRAW_US = 100000, EXCERPT_CHARACTERS = 60 };

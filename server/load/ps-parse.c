@@ -2,6 +2,7 @@
 
 #include "server/load/ps-csv.h"
 #include "server/load/ps-jsonl.h"
+#include "storage/value/ps-words.h"
 
 typedef struct {
   const PsPassage *passage;
@@ -86,9 +87,9 @@ static gboolean check_row(const Parser *parser, const PsCsv *csv) {
           : "complete it, or check that the file is whole";
   if (is_too_wide || csv->n_fields < parser->n_names)
     return ps_sheet_fail(parser->sheet, "the row has %u field%s for %u column%s%s; %s",
-                         csv->n_fields, csv->n_fields == 1 ? "" : "s", parser->n_names,
-                         parser->n_names == 1 ? "" : "s",
-                         parser->has_given_names ? " in --columns" : "", remedy);
+                         csv->n_fields, ps_plural(csv->n_fields), parser->n_names,
+                         ps_plural(parser->n_names), parser->has_given_names ? " in --columns" : "",
+                         remedy);
   if (dialect->header != NULL && (gsize)(csv->record_end - csv->record) == parser->header_length &&
       memcmp(csv->record, dialect->header, parser->header_length) == 0)
     return ps_sheet_fail(parser->sheet,

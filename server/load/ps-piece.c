@@ -1,5 +1,8 @@
 #include "server/load/ps-piece.h"
 
+#include "storage/segment/ps-layout.h"
+#include "storage/value/ps-arrays.h"
+
 /* A packed column is this, its records if it has them, then either its codes and its cells, or its
  * least ordinal and each one's distance from that. Each part is padded to 8 bytes. */
 typedef struct {
@@ -12,10 +15,6 @@ typedef struct {
 
 static gsize padded(gsize length) {
   return (length + 7) & ~(gsize)7;
-}
-
-static gsize width_for(guint64 largest) {
-  return largest <= G_MAXUINT8 ? 1 : largest <= G_MAXUINT16 ? 2 : largest <= G_MAXUINT32 ? 4 : 8;
 }
 
 /* The compiler moves these tests out of the callers' loops. */
@@ -44,7 +43,7 @@ static gpointer extend(GString *out, gsize length) {
 /* These two return the width. */
 static gsize pack_cells(const PsColumnValues *column, GString *out) {
   const guint32 *codes = column->codes;
-  gsize width = width_for(column->n_texts - 1), n_values = column->n_values, n_bytes = 0;
+  gsize width = ps_width_for(column->n_texts - 1), n_values = column->n_values, n_bytes = 0;
   char *narrow = extend(out, width * n_values);
   for (gsize i = 0; i < n_values; i++) put_narrow(narrow, i, codes[i], width);
 
@@ -63,7 +62,7 @@ static gsize pack_ordinals(const PsColumnValues *column, GString *out) {
     most = MAX(most, ordinals[i]);
   }
   memcpy(extend(out, sizeof least), &least, sizeof least);
-  gsize width = width_for((guint64)most - (guint64)least);
+  gsize width = ps_width_for((guint64)most - (guint64)least);
   char *narrow = extend(out, width * n_values);
   for (gsize i = 0; i < n_values; i++)
     put_narrow(narrow, i, (guint64)ordinals[i] - (guint64)least, width);
@@ -130,12 +129,6 @@ static void unpack_ordinals(PsPiece *piece, const char *at, gsize width, PsColum
   for (gsize i = 0; i < n_values; i++)
     ordinals[i] = (gint64)(least + get_narrow(at + sizeof least, i, width));
   column->ordinals = ordinals;
-}
-
-gboolean ps_ids_have(const GArray *ids, guint32 id) {
-  for (guint i = 0; i < ids->len; i++)
-    if (g_array_index(ids, guint32, i) == id) return TRUE;
-  return FALSE;
 }
 
 PsPiece *ps_piece_unpack(const char *packed, gsize length, const GArray *only) {

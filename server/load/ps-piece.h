@@ -30,6 +30,3 @@ void ps_piece_pack(const PsColumnValues *column, GString *out);
 
 /* Reads back the columns whose ids are in @only or, if that is NULL, all. Borrows @packed. */
 PsPiece *ps_piece_unpack(const char *packed, gsize length, const GArray *only);
-
-/* Whether @id is among the guint32 in @ids. */
-gboolean ps_ids_have(const GArray *ids, guint32 id);

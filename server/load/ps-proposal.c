@@ -1,5 +1,7 @@
 #include "server/load/ps-proposal.h"
 
+#include "storage/value/ps-arrays.h"
+
 enum { MAX_NAMED_INPUTS = 3 };
 
 static gboolean add_range(PsLoad *load, const char *text, GError **error) {
@@ -31,10 +33,6 @@ static void digest_text(GChecksum *checksum, const char *label, const char *text
   g_checksum_update(checksum, (const guchar *)text, (gssize)strlen(text) + 1);
 }
 
-static int compare_texts(gconstpointer a, gconstpointer b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void digest_option(GChecksum *checksum, const PsLoadOptions *options, PsOption option) {
   for (const char *const *value = ps_option_values(options, option); *value != NULL; value++)
     digest_text(checksum, ps_option_name(option), *value);
@@ -44,7 +42,7 @@ static void digest_declarations(GChecksum *checksum, const PsLoadTask *task,
                                 const PsSchema *schema) {
   g_autoptr(GPtrArray) remembered = g_ptr_array_new_with_free_func(g_free);
   ps_load_options_remember(task->options, remembered);
-  g_ptr_array_sort(remembered, compare_texts);
+  g_ptr_array_sort(remembered, ps_order_texts);
   for (guint i = 0; i < remembered->len; i++) digest_text(checksum, "option", remembered->pdata[i]);
   digest_option(checksum, task->options, PS_OPTION_TYPE);
   digest_option(checksum, task->options, PS_OPTION_ROLE);
@@ -52,6 +50,12 @@ static void digest_declarations(GChecksum *checksum, const PsLoadTask *task,
   for (guint i = 0; i < schema->cluster_by->len; i++)
     digest_text(checksum, "cluster-by",
                 ps_schema_column(schema, g_array_index(schema->cluster_by, guint32, i))->name);
+  /* The same file fills a column that was dropped and added again, so it is no repeat. */
+  for (guint i = 0; i < schema->columns->len; i++) {
+    const PsColumn *column = schema->columns->pdata[i];
+    if (ps_schema_former_id(schema, column->name) != 0)
+      g_checksum_update(checksum, (const guchar *)&column->id, sizeof column->id);
+  }
   if (task->declared == NULL) return;
   g_autoptr(GVariant) declared = g_variant_ref_sink(ps_schema_to_variant(task->declared));
   g_checksum_update(checksum, g_variant_get_data(declared), (gssize)g_variant_get_size(declared));
@@ -69,7 +73,7 @@ static void digest_inputs(GChecksum *checksum, const GPtrArray *inputs, const GP
                              (char *)columns->pdata[k]);
     g_ptr_array_add(contents, g_string_free(content, FALSE));
   }
-  if (in_any_order) g_ptr_array_sort(contents, compare_texts);
+  if (in_any_order) g_ptr_array_sort(contents, ps_order_texts);
   for (guint i = 0; i < contents->len; i++) digest_text(checksum, "input", contents->pdata[i]);
 }
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "server/json/ps-json-writer.h"
+#include "compute/result/ps-json-writer.h"
 #include "storage/shard/ps-files.h"
 
 gboolean ps_rejects_init(PsRejects *rejects, const char *table, const PsLoadOptions *options,
@@ -57,8 +57,8 @@ static gboolean create_file(PsRejects *rejects, GError **error) {
   return TRUE;
 }
 
-static gboolean write_row(PsRejects *rejects, PsPlace place, const char *reason, const char *text,
-                          gsize length, GError **error) {
+static gboolean write_row(PsRejects *rejects, PsInputLine place, const char *reason,
+                          const char *text, gsize length, GError **error) {
   if (rejects->file == NULL && !create_file(rejects, error)) return FALSE;
   g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
   g_autoptr(PsJsonWriter) writer = ps_json_writer_new();
@@ -90,7 +90,7 @@ void ps_rejects_refuse(guint64 limit, const char *reason, GError **error) {
                  reason, limit);
 }
 
-gboolean ps_rejects_add(PsRejects *rejects, PsPlace place, const char *reason, const char *text,
+gboolean ps_rejects_add(PsRejects *rejects, PsInputLine place, const char *reason, const char *text,
                         gsize length, GError **error) {
   if (rejects->count == rejects->limit) {
     ps_rejects_refuse(rejects->limit, reason, error);

@@ -21,12 +21,13 @@ typedef struct {
 gboolean ps_rejects_init(PsRejects *rejects, const char *table, const PsLoadOptions *options,
                          const GPtrArray *inputs, GError **error);
 void ps_rejects_clear(PsRejects *rejects);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PsRejects, ps_rejects_clear)
 
 /* Sets @error to say that a row, bad for @reason, is one more than @limit. */
 void ps_rejects_refuse(guint64 limit, const char *reason, GError **error);
 
 /* Fails with @place and @reason if this row is one too many. */
-gboolean ps_rejects_add(PsRejects *rejects, PsPlace place, const char *reason, const char *text,
+gboolean ps_rejects_add(PsRejects *rejects, PsInputLine place, const char *reason, const char *text,
                         gsize length, GError **error);
 
 /* Closes the file, making sure that it holds every row. */

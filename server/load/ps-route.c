@@ -2,31 +2,8 @@
 
 #include "server/load/ps-deal.h"
 #include "server/load/ps-jobs.h"
+#include "server/load/ps-stripe.h"
 #include "storage/segment/ps-key.h"
-
-#define NO_VALUE G_MAXUINT32
-
-/* A key or partition column of one chunk. */
-typedef struct {
-  const PsColumnValues *values;
-  const guint32 *value_of; /* by record; NO_VALUE only for a rejected one */
-} Required;
-
-/* Rejects the records that have no value in column @id. */
-static Required require(PsTyped *typed, const PsSchema *schema, guint32 id, const char *use) {
-  guint32 n_records = typed->chunk->n_records;
-  const PsColumnValues *values = ps_piece_find(typed->piece, id);
-  guint32 *value_of = ps_piece_allocate(typed->piece, n_records, sizeof *value_of);
-  memset(value_of, 0xFF, n_records * sizeof *value_of);
-  for (guint32 i = 0; values != NULL && i < values->n_values; i++)
-    if (values->n_texts == 0 || *ps_cell_text(values->texts[values->codes[i]]) != '\0')
-      value_of[ps_column_record(values, i)] = i;
-  for (guint32 record = 0; record < n_records; record++)
-    if (value_of[record] == NO_VALUE)
-      ps_typed_reject(typed, record, "column \"%s\" has no value, but is %s; fill it in",
-                      ps_schema_column(schema, id)->name, use);
-  return (Required){values, value_of};
-}
 
 /* Returns: each record's partition, or NULL where it has none. */
 static PsLoadPartition **find_partitions(const PsBuckets *buckets, PsTyped *typed) {
@@ -36,12 +13,12 @@ static PsLoadPartition **find_partitions(const PsBuckets *buckets, PsTyped *type
     for (guint32 i = 0; i < n_records; i++) partitions[i] = buckets->partitions->pdata[0];
     return partitions;
   }
-  Required column = require(typed, buckets->schema, id, "the partition column");
+  PsRequired column = ps_typed_require(typed, buckets->schema, id);
   for (guint32 i = 0; i < n_records; i++) {
-    guint32 value = column.value_of[i], previous = i > 0 ? column.value_of[i - 1] : NO_VALUE;
-    if (column.values == NULL || value == NO_VALUE)
+    guint32 value = column.value_of[i], previous = i > 0 ? column.value_of[i - 1] : PS_NO_VALUE;
+    if (column.values == NULL || value == PS_NO_VALUE)
       partitions[i] = NULL;
-    else if (previous != NO_VALUE && ps_column_repeats(column.values, previous, value))
+    else if (previous != PS_NO_VALUE && ps_column_repeats(column.values, previous, value))
       partitions[i] = partitions[i - 1];
     else
       partitions[i] = ps_buckets_partition(buckets, column.values, value);
@@ -64,9 +41,9 @@ static const guint32 *choose_buckets(const PsRouting *routing, PsTyped *typed) {
   const PsSchema *schema = routing->buckets->schema;
   guint32 n_records = typed->chunk->n_records;
   PsLoadPartition **partitions = find_partitions(routing->buckets, typed);
-  g_autofree Required *keys = g_new(Required, schema->key->len);
+  g_autofree PsRequired *keys = g_new(PsRequired, schema->key->len);
   for (guint k = 0; k < schema->key->len; k++)
-    keys[k] = require(typed, schema, g_array_index(schema->key, guint32, k), "part of the key");
+    keys[k] = ps_typed_require(typed, schema, g_array_index(schema->key, guint32, k));
 
   guint32 *bucket_of = ps_piece_allocate(typed->piece, n_records, sizeof *bucket_of);
   gint64 *numbers = ps_piece_allocate(typed->piece, n_records, sizeof *numbers);
@@ -97,6 +74,7 @@ static gboolean route_chunk(gpointer context, PsJob *job, GError **error) {
   const PsChunk *chunk = routing->intake->chunks->pdata[job->index];
   g_autoptr(PsTyped) typed = ps_typed_read(routing->intake, chunk, NULL, error);
   if (typed == NULL) return FALSE;
+  ps_stripe(typed, routing->buckets->schema);
   const guint32 *bucket_of = choose_buckets(routing, typed);
   g_autoptr(GPtrArray) pieces =
       ps_deal(typed->piece, bucket_of, chunk->n_records, routing->buckets->buckets->len);

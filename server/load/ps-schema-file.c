@@ -2,18 +2,37 @@
 
 #include "server/json/ps-json-tree.h"
 #include "server/load/ps-load-options.h"
+#include "storage/schema/ps-fields.h"
 #include "storage/value/ps-suggest.h"
 
 static const char *const roles[] = {"attribute", "measure", NULL};
 static const char *const pair_modes[] = {"auto", "always", "no-copies", "none", NULL};
 
-static void write_column(PsJsonWriter *writer, const PsColumn *column) {
+/* Returns: the group with the longest name that, with a dot, begins @name; or NULL. */
+static const PsColumn *implied_parent(const PsSchema *schema, const char *name) {
+  g_autofree char *prefix = g_strdup(name);
+  for (char *dot; (dot = strrchr(prefix, '.')) != NULL;) {
+    *dot = '\0';
+    const PsColumn *field = g_hash_table_lookup(schema->by_name, prefix);
+    if (field != NULL && ps_field_is_group(field)) return field;
+  }
+  return NULL;
+}
+
+static void write_field(PsJsonWriter *writer, const PsSchema *schema, const PsColumn *field,
+                        gboolean is_nested) {
   ps_json_begin_object(writer);
-  ps_json_text_field(writer, "name", column->name);
-  ps_json_text_field(writer, "type", ps_type_name(column->type));
-  ps_json_text_field(writer, "role", roles[column->role]);
-  ps_json_boolean_field(writer, "multi", column->multi);
-  ps_json_text_field(writer, "pairs", pair_modes[column->pairs]);
+  ps_json_text_field(writer, "name", field->name);
+  ps_json_text_field(writer, "type", ps_type_name(field->type));
+  if (!ps_field_is_group(field)) ps_json_text_field(writer, "role", roles[field->role]);
+  if (is_nested)
+    ps_json_text_field(writer, "mode", ps_field_mode_names[ps_field_mode(field)]);
+  else
+    ps_json_boolean_field(writer, "multi", field->multi);
+  if (!ps_field_is_group(field)) ps_json_text_field(writer, "pairs", pair_modes[field->pairs]);
+  if (field->parent != implied_parent(schema, field->name))
+    ps_json_text_field(writer, "parent", field->parent != NULL ? field->parent->name : "");
+  if (field->is_anonymous) ps_json_boolean_field(writer, "anonymous", TRUE);
   ps_json_end_object(writer);
 }
 
@@ -29,7 +48,9 @@ static void write_names(PsJsonWriter *writer, const char *key, const PsSchema *s
 void ps_schema_file_write_fields(PsJsonWriter *writer, const PsSchema *schema) {
   ps_json_key(writer, "columns");
   ps_json_begin_array(writer);
-  for (guint i = 0; i < schema->columns->len; i++) write_column(writer, schema->columns->pdata[i]);
+  g_autoptr(GPtrArray) fields = ps_schema_outline(schema);
+  gboolean is_nested = ps_schema_is_nested(schema);
+  for (guint i = 0; i < fields->len; i++) write_field(writer, schema, fields->pdata[i], is_nested);
   ps_json_end_array(writer);
   write_names(writer, "key", schema, schema->key);
   ps_json_text_field(
@@ -113,21 +134,61 @@ static gboolean sort_members(const PsJsonNode *object, const char *const *keys,
   return TRUE;
 }
 
+enum { NAME, TYPE, ROLE, MULTI, PAIRS, MODE, PARENT, ANONYMOUS, N_FIELD_MEMBERS };
+
+static gboolean is_true(const PsJsonNode *node) {
+  return node != NULL && g_str_equal(node->text, "true");
+}
+
+static gboolean read_type(const PsJsonNode *node, PsType *type) {
+  *type = (PsType){PS_JSON, 0};
+  return node != NULL && (g_ascii_strcasecmp(node->text, ps_type_name(*type)) == 0 ||
+                          ps_type_parse(node->text, type));
+}
+
+static gboolean read_parent(const PsSchema *schema, const PsJsonNode *node, PsColumn *field,
+                            GError **error) {
+  field->parent = node == NULL ? implied_parent(schema, field->name)
+                               : g_hash_table_lookup(schema->by_name, node->text);
+  if (field->parent != NULL) field->parent_id = field->parent->id;
+  if (node == NULL || *node->text == '\0') return TRUE;
+  g_autofree char *prefix = ps_field_path(field->parent, "");
+  return (field->parent != NULL && ps_field_is_group(field->parent) &&
+          g_str_has_prefix(field->name, prefix)) ||
+         ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
+                 "its \"parent\" must be a group above it, whose name and a dot begin its own");
+}
+
+static gboolean read_mode(const PsJsonNode *const *members, PsColumn *field, GError **error) {
+  int mode = is_true(members[MULTI]) ? PS_MODE_REPEATED : PS_MODE_OPTIONAL;
+  if (members[MODE] != NULL && members[MULTI] != NULL)
+    return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
+                   "it has both \"mode\" and \"multi\"; keep one");
+  if (members[MODE] != NULL)
+    mode = choose(members[MODE]->text, ps_field_mode_names, "modes", error);
+  if (mode < 0) return FALSE;
+  ps_field_set_mode(field, (PsFieldMode)mode);
+  field->is_anonymous = is_true(members[ANONYMOUS]);
+  return !field->is_anonymous || g_str_equal(ps_field_own_name(field), PS_ELEMENT_NAME) ||
+         ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
+                 "it is anonymous, so its name must be its group's and \"." PS_ELEMENT_NAME "\"");
+}
+
 static gboolean read_column(PsSchema *schema, const PsJsonNode *node, GError **error) {
-  enum { NAME, TYPE, ROLE, MULTI, PAIRS, N_MEMBERS };
-  static const char *const keys[] = {"name", "type", "role", "multi", "pairs", NULL};
-  static const PsJsonKind kinds[] = {PS_JSON_STRING, PS_JSON_STRING, PS_JSON_STRING,
-                                     PS_JSON_BOOLEAN, PS_JSON_STRING};
-  const PsJsonNode *members[N_MEMBERS] = {0};
+  static const char *const keys[] = {"name", "type",   "role",      "multi", "pairs",
+                                     "mode", "parent", "anonymous", NULL};
+  static const PsJsonKind kinds[] = {PS_JSON_STRING,  PS_JSON_STRING, PS_JSON_STRING,
+                                     PS_JSON_BOOLEAN, PS_JSON_STRING, PS_JSON_STRING,
+                                     PS_JSON_STRING,  PS_JSON_BOOLEAN};
+  const PsJsonNode *members[N_FIELD_MEMBERS] = {0};
   if (!expect(node, PS_JSON_OBJECT, "it", error) ||
       !sort_members(node, keys, kinds, members, error))
     return FALSE;
-  PsColumn column = {.multi = members[MULTI] != NULL && g_str_equal(members[MULTI]->text, "true")};
-  if (members[NAME] == NULL || members[TYPE] == NULL ||
-      !ps_type_parse(members[TYPE]->text, &column.type))
+  PsColumn column = {0};
+  if (members[NAME] == NULL || !read_type(members[TYPE], &column.type))
     return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                    "it needs a \"name\", and a \"type\" out of text, integer, decimal(1) to "
-                   "decimal(9), double, boolean, date and timestamp");
+                   "decimal(9), double, boolean, date, timestamp and group");
   int role = members[ROLE] != NULL ? choose(members[ROLE]->text, roles, "roles", error)
                                    : (int)PS_ROLE_UNDECLARED;
   if (role < 0) return FALSE;
@@ -137,7 +198,8 @@ static gboolean read_column(PsSchema *schema, const PsJsonNode *node, GError **e
   column.name = name;
   column.role = (PsRole)role;
   column.pairs = (PsPairMode)pairs;
-  return pairs >= 0 && ps_schema_add(schema, &column, error) != NULL;
+  return pairs >= 0 && read_parent(schema, members[PARENT], &column, error) &&
+         read_mode(members, &column, error) && ps_schema_add(schema, &column, error) != NULL;
 }
 
 static gboolean read_name(const PsSchema *schema, const PsJsonNode *node, guint32 *id,

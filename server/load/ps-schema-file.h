@@ -1,6 +1,6 @@
 /* A schema as the JSON document that --dry-run prints and --schema reads. Threads: any. */
 #pragma once
-#include "server/json/ps-json-writer.h"
+#include "compute/result/ps-json-writer.h"
 #include "storage/schema/ps-schema.h"
 
 /* The role of a column whose file leaves it to be inferred. */

@@ -1,6 +1,5 @@
-#include "server/load/ps-sheet.h"
-
 #include "server/load/ps-dialect.h"
+#include "server/load/ps-sheet-private.h"
 
 /* After so many records, a column whose cells hardly repeat stops looking for repeats. */
 enum { TRIAL_RECORDS = 2048 };
@@ -10,13 +9,6 @@ typedef struct {
   char *value;
   gboolean must_be_absent; /* from the record itself */
 } Constant;
-
-static void column_free(gpointer data) {
-  PsSheetColumn *column = data;
-  ps_column_builder_clear(&column->builder);
-  g_free(column->name);
-  g_free(column);
-}
 
 static void fault_clear(gpointer fault) {
   g_free(((PsFault *)fault)->reason);
@@ -44,12 +36,12 @@ PsSheet *ps_sheet_new(const PsLoadOptions *options) {
   PsSheet *sheet = g_new0(PsSheet, 1);
   sheet->options = options;
   sheet->attempt = 1;
-  sheet->columns = g_ptr_array_new_with_free_func(column_free);
+  sheet->columns = g_ptr_array_new_with_free_func((GDestroyNotify)ps_sheet_column_free);
   sheet->spans = g_array_new(FALSE, FALSE, sizeof(PsSpan));
   sheet->faults = g_array_new(FALSE, FALSE, sizeof(PsFault));
   g_array_set_clear_func(sheet->faults, fault_clear);
-  sheet->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-  sheet->by_spelling = g_ptr_array_new();
+  sheet->by_identity = g_hash_table_new(g_str_hash, g_str_equal);
+  sheet->members.columns = g_ptr_array_new();
   sheet->constants = g_array_new(FALSE, FALSE, sizeof(Constant));
   g_array_set_clear_func(sheet->constants, constant_clear);
   list_nulls(sheet);
@@ -61,9 +53,8 @@ void ps_sheet_free(PsSheet *sheet) {
   g_array_unref(sheet->spans);
   g_array_unref(sheet->faults);
   g_free(sheet->fault);
-  g_hash_table_unref(sheet->by_name);
-  ps_column_builder_clear(&sheet->spellings);
-  g_ptr_array_unref(sheet->by_spelling);
+  g_hash_table_unref(sheet->by_identity);
+  ps_sheet_members_clear(&sheet->members);
   g_array_unref(sheet->constants);
   g_ptr_array_unref(sheet->nulls);
   g_free(sheet);
@@ -77,60 +68,9 @@ gboolean ps_sheet_fail(PsSheet *sheet, const char *format, ...) {
   return FALSE;
 }
 
-static PsSheetColumn *find_or_add(PsSheet *sheet, const char *name) {
-  PsSheetColumn *column = g_hash_table_lookup(sheet->by_name, name);
-  if (column != NULL) return column;
-  column = g_new0(PsSheetColumn, 1);
-  column->name = g_strdup(name);
-  column->separator = ps_option_for_column(sheet->options, PS_OPTION_MULTI, name);
-  if (column->separator != NULL) column->shape |= PS_SHAPE_MULTI;
-  if (column->separator != NULL && *column->separator == '\0') column->separator = "|";
-  if (ps_option_for_column(sheet->options, PS_OPTION_PAIRS, name) != NULL)
-    column->shape |= PS_SHAPE_PAIRS;
-  g_ptr_array_add(sheet->columns, column);
-  g_hash_table_insert(sheet->by_name, column->name, column);
-  return column;
-}
-
-/* Returns: NULL if that cannot be a name. */
-static PsSheetColumn *column_spelled(PsSheet *sheet, const char *spelling, gsize length) {
-  guint32 code = ps_column_builder_intern(&sheet->spellings, PS_CELL_BARE, spelling, length);
-  if (code == sheet->by_spelling->len) {
-    g_autofree char *text = g_strndup(spelling, length);
-    g_autofree char *name =
-        g_utf8_validate_len(spelling, length, NULL) ? ps_name_normalize(text) : NULL;
-    gboolean is_name = name != NULL && *name != '\0' && strlen(name) <= PS_MAX_NAME_BYTES;
-    g_ptr_array_add(sheet->by_spelling, is_name ? find_or_add(sheet, name) : NULL);
-  }
-  return sheet->by_spelling->pdata[code];
-}
-
-PsSheetColumn *ps_sheet_column(PsSheet *sheet, const char *name, gsize length, gboolean is_pair) {
-  PsSheetColumn *column = column_spelled(sheet, name, length);
-  if (column == NULL) {
-    g_autofree char *text = g_strndup(name, length);
-    g_autofree char *excerpt = ps_excerpt(text);
-    ps_sheet_fail(sheet, "the name %s is not 1 to %d bytes of UTF-8; %s", excerpt,
-                  PS_MAX_NAME_BYTES,
-                  g_utf8_validate(text, -1, NULL) ? "rename it" : PS_ENCODING_REMEDY);
-    return NULL;
-  }
-  /* A header's columns are in every record, though it is only read once. */
-  gboolean is_field = column->field_attempt >= sheet->attempt;
-  if (is_field || (!is_pair && column->pair_attempt == sheet->attempt)) {
-    ps_sheet_fail(sheet, "\"%s\" is given twice; rename or remove one", column->name);
-    return NULL;
-  }
-  if (!column->is_real) column->first_attempt = sheet->attempt;
-  column->is_real = TRUE;
-  *(is_pair ? &column->pair_attempt : &column->field_attempt) = sheet->attempt;
-  if (!is_pair) column->shape |= PS_SHAPE_FIELD;
-  return column;
-}
-
 gboolean ps_sheet_add_header(PsSheet *sheet, char *const *names, GError **error) {
   for (; *names != NULL; names++) {
-    PsSheetColumn *column = ps_sheet_column(sheet, *names, strlen(*names), FALSE);
+    PsSheetColumn *column = ps_sheet_column(sheet, NULL, *names, strlen(*names), FALSE);
     if (column == NULL)
       return ps_fail(error, PS_ERROR_BAD_INPUT, "in the header, %s", sheet->fault);
     column->first_attempt = 0;
@@ -156,7 +96,7 @@ gboolean ps_sheet_set_constants(PsSheet *sheet, const PsInput *input, GError **e
         *text = i < n_given ? given[i] : input->path_columns->pdata[n_given + n_folders - 1 - i];
     g_autofree char *name = ps_option_split(PS_OPTION_SET, text, &value);
     if (find_in_header(sheet, name) == NULL) {
-      Constant constant = {find_or_add(sheet, name), g_strdup(value), i < n_given};
+      Constant constant = {ps_sheet_find_or_add(sheet, NULL, name), g_strdup(value), i < n_given};
       constant.column->shape |= PS_SHAPE_FIELD;
       constant.column->is_real = TRUE;
       g_array_append_val(sheet->constants, constant);
@@ -169,15 +109,6 @@ gboolean ps_sheet_set_constants(PsSheet *sheet, const PsInput *input, GError **e
   return TRUE;
 }
 
-static inline gboolean is_padding(char c) {
-  return (guchar)c <= ' ' && (c == ' ' || c == '\0' || (c >= '\t' && c <= '\r'));
-}
-
-static inline void trim(const char **text, gsize *length) {
-  while (*length > 0 && is_padding((*text)[*length - 1])) --*length;
-  for (; *length > 0 && is_padding(**text); --*length) ++*text;
-}
-
 static gboolean is_null(const PsSheet *sheet, const char *text, gsize length, gboolean is_quoted) {
   gboolean is_literal = is_quoted && !sheet->quotes_everything;
   for (guint i = is_literal ? sheet->n_default_nulls : 0; i < sheet->nulls->len; i++) {
@@ -187,19 +118,36 @@ static gboolean is_null(const PsSheet *sheet, const char *text, gsize length, gb
   return FALSE;
 }
 
-/* Whether valid @text keeps to scripts that normalising, which is slow, leaves as they are. */
-static gboolean is_plainly_normal(const char *text, gsize length) {
-  static const gunichar stable[][2] = {
-      {0x4E00, 0x9FFF}, {0x00A1, 0x02FF}, {0x0391, 0x0482}, {0x2010, 0x2027}, {0x20A0, 0x20BF},
-      {0x3001, 0x3029}, {0x3041, 0x3096}, {0x30A0, 0x30FF}, {0xAC00, 0xD7A3}, {0xFF01, 0xFFEE},
-  };
-  for (const char *at = text; at < text + length; at = g_utf8_next_char(at)) {
-    if ((guchar)*at < 0x80) continue;
-    gunichar c = g_utf8_get_char(at);
-    gsize i = 0;
-    while (i < G_N_ELEMENTS(stable) && (c < stable[i][0] || c > stable[i][1])) i++;
-    if (i == G_N_ELEMENTS(stable)) return FALSE;
-  }
+static inline void add_cell(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind,
+                            const char *text, gsize length) {
+  guint32 code = ps_column_builder_intern(&column->builder, kind, text, length);
+  ps_column_builder_add_code(&column->builder, sheet->n_records, code);
+  if (G_UNLIKELY(column->parent != NULL)) ps_sheet_add_owner(sheet, column);
+}
+
+void ps_sheet_add_null(PsSheet *sheet, PsSheetColumn *column) {
+  if (sheet->options->keeps_nulls && !(column->shape & PS_SHAPE_PAIRS))
+    add_cell(sheet, column, PS_CELL_NULL, "", 0);
+}
+
+static gboolean fail_too_long(PsSheet *sheet, const PsSheetColumn *column) {
+  return ps_sheet_fail(sheet, "column \"%s\" holds more than 1 MiB; shorten it", column->name);
+}
+
+static gboolean check_utf8(PsSheet *sheet, const PsSheetColumn *column, const char *text,
+                           gsize length) {
+  const char *end;
+  return g_utf8_validate_len(text, length, &end) ||
+         ps_sheet_fail(sheet, "column \"%s\" has the byte 0x%02X, which is not UTF-8 text; %s",
+                       column->name, (guchar)*end,
+                       *end != '\0' ? PS_ENCODING_REMEDY : "remove that NUL");
+}
+
+gboolean ps_sheet_add_json(PsSheet *sheet, PsSheetColumn *column, const char *text, gsize length) {
+  if (length > PS_MAX_TEXT_BYTES) return fail_too_long(sheet, column);
+  if (!check_utf8(sheet, column, text, length)) return FALSE;
+  ps_column_builder_undo(&column->builder, sheet->n_records);
+  add_cell(sheet, column, PS_CELL_JSON, text, length);
   return TRUE;
 }
 
@@ -209,23 +157,18 @@ static inline gboolean add_normal(PsSheet *sheet, PsSheetColumn *column, PsCellK
     if (!is_quoted || !sheet->keeps_quoted_blanks) return TRUE;
     if (sheet->quotes_everything) column->shape |= PS_SHAPE_DOUBTFUL_BLANK;
   } else if (sheet->may_begin_null[(guchar)*text] && is_null(sheet, text, length, is_quoted)) {
+    ps_sheet_add_null(sheet, column);
     return TRUE;
   }
-  if (G_UNLIKELY(length > PS_MAX_TEXT_BYTES))
-    return ps_sheet_fail(sheet, "column \"%s\" holds more than 1 MiB; shorten it", column->name);
-  guint32 code = ps_column_builder_intern(&column->builder, kind, text, length);
-  ps_column_builder_add_code(&column->builder, sheet->n_records, code);
+  if (G_UNLIKELY(length > PS_MAX_TEXT_BYTES)) return fail_too_long(sheet, column);
+  add_cell(sheet, column, kind, text, length);
   return TRUE;
 }
 
 static gboolean add_unchecked(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind,
                               const char *text, gsize length, gboolean is_quoted) {
-  const char *end;
-  if (!g_utf8_validate_len(text, length, &end))
-    return ps_sheet_fail(sheet, "column \"%s\" has the byte 0x%02X, which is not UTF-8 text; %s",
-                         column->name, (guchar)*end,
-                         *end != '\0' ? PS_ENCODING_REMEDY : "remove that NUL");
-  if (is_plainly_normal(text, length))
+  if (!check_utf8(sheet, column, text, length)) return FALSE;
+  if (ps_is_plainly_normal(text, length))
     return add_normal(sheet, column, kind, text, length, is_quoted);
   g_autofree char *copy = g_strndup(text, length);
   g_autofree char *normal = ps_text_normalize(copy);
@@ -234,7 +177,7 @@ static gboolean add_unchecked(PsSheet *sheet, PsSheetColumn *column, PsCellKind 
 
 gboolean ps_sheet_add_value(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind,
                             const char *text, gsize length, gboolean is_quoted) {
-  trim(&text, &length);
+  ps_trim(&text, &length);
   if (!sheet->is_ascii && !ps_is_plain_ascii(text, length))
     return add_unchecked(sheet, column, kind, text, length, is_quoted);
   return add_normal(sheet, column, kind, text, length, is_quoted);
@@ -258,7 +201,7 @@ static gboolean add_several(PsSheet *sheet, PsSheetColumn *column, PsCellKind ki
 
 static gboolean add_pair(PsSheet *sheet, const PsSheetColumn *holder, const char *text,
                          gsize length) {
-  trim(&text, &length);
+  ps_trim(&text, &length);
   if (length == 0 || is_null(sheet, text, length, FALSE)) return TRUE;
   const char *colon = memchr(text, ':', length);
   if (colon == NULL) colon = memchr(text, '=', length);
@@ -268,7 +211,7 @@ static gboolean add_pair(PsSheet *sheet, const PsSheetColumn *holder, const char
     return ps_sheet_fail(sheet, "column \"%s\" has %s, which is not a pair; write name:value",
                          holder->name, excerpt);
   }
-  PsSheetColumn *column = ps_sheet_column(sheet, text, (gsize)(colon - text), TRUE);
+  PsSheetColumn *column = ps_sheet_column(sheet, holder->parent, text, (gsize)(colon - text), TRUE);
   if (column == NULL) return FALSE;
   length -= (gsize)(colon + 1 - text);
   if (column->shape & PS_SHAPE_PAIRS)
@@ -314,6 +257,7 @@ static void reject(PsSheet *sheet, PsSpan span) {
   for (guint i = 0; i < sheet->columns->len; i++) {
     PsSheetColumn *column = sheet->columns->pdata[i];
     ps_column_builder_undo(&column->builder, sheet->n_records);
+    ps_column_builder_undo(&column->owners, sheet->n_records);
     if (column->first_attempt == sheet->attempt) column->is_real = FALSE;
   }
   sheet->attempt++;

@@ -1,6 +1,10 @@
 /* The records of one passage, collected by column. A parser adds a record's cells one by one and
  * then either keeps it or rejects it. The sheet trims and normalises cells, drops missing ones, and
- * splits those that hold several values or pairs. Threads: one at a time. */
+ * splits those that hold several values or pairs.
+ *
+ * Each key of nested JSON has a column for its values and, if it ever holds them, one for its
+ * objects and one for its arrays in arrays. Those two are *groups*, and have items instead of
+ * values. Which of the three the table gets is settled later. Threads: one at a time. */
 #pragma once
 #include "server/load/ps-cell.h"
 #include "server/load/ps-column.h"
@@ -15,18 +19,42 @@ typedef enum {
   PS_SHAPE_SPLIT = 1 << 3,           /* a cell had the separator of --multi, */
   PS_SHAPE_OTHER_SEPARATOR = 1 << 4, /* or a comma or a semicolon */
   PS_SHAPE_DOUBTFUL_BLANK = 1 << 5,  /* "" in a row that quotes every field */
+  PS_SHAPE_OBJECTS = 1 << 6,         /* a group of these, */
+  PS_SHAPE_ARRAYS = 1 << 7,          /* or of these, which has one member: */
+  PS_SHAPE_ANONYMOUS = 1 << 8,
+  PS_SHAPE_GROUP = PS_SHAPE_OBJECTS | PS_SHAPE_ARRAYS,
 } PsShape;
 
+/* The columns of a record or of a group, by their names as written. */
 typedef struct {
+  PsColumnBuilder spellings;
+  GPtrArray *columns; /* by the code of a spelling; NULL for one that cannot be a name */
+} PsSheetMembers;
+
+typedef struct PsSheetColumn PsSheetColumn;
+struct PsSheetColumn {
   PsColumnBuilder builder;
-  char *name;
+  char *name;            /* its whole path */
+  PsSheetColumn *parent; /* the group that it is in, or NULL */
   guint shape;           /* PsShape */
   const char *separator; /* NULL without --multi */
   gboolean is_real;      /* FALSE if only rejected records have named it */
   /* Private. Attempts count the records, rejected ones too. */
-  guint32 first_attempt;               /* to name it; 0 for a header or an option */
-  guint32 field_attempt, pair_attempt; /* the last to give it each way */
-} PsSheetColumn;
+  guint32 first_attempt; /* to name it; 0 for a header or an option */
+  guint32 field_attempt,
+      pair_attempt; /* the last attempt, or item of its group, to give it each way */
+
+  /* For each of its values or items, an ordinal: which of the record's items of @parent has it.
+   * Empty for values at the top. */
+  PsColumnBuilder owners;
+  char *identity;     /* unique, as @name need not be, and the same in every sheet */
+  PsSheetColumn *key; /* of a group: the column of the same key's values */
+  /* Private. */
+  guint depth;
+  PsSheetColumn *objects, *arrays;
+  PsSheetMembers members;
+  guint32 n_items, first_item, item_attempt; /* in all; before the latest attempt with any; that */
+};
 
 /* Where a record is in its passage. Lines count from 0. */
 typedef struct {
@@ -51,9 +79,8 @@ typedef struct {
   const PsLoadOptions *options;
   guint32 attempt;
   char *fault;
-  GHashTable *by_name;
-  PsColumnBuilder spellings; /* names as written, */
-  GPtrArray *by_spelling;    /* and their columns */
+  GHashTable *by_identity;
+  PsSheetMembers members;
   GArray *constants;
   GPtrArray *nulls;
   guint n_default_nulls;
@@ -72,10 +99,19 @@ gboolean ps_sheet_add_header(PsSheet *sheet, char *const *names, GError **error)
  * header's columns are there. */
 gboolean ps_sheet_set_constants(PsSheet *sheet, const PsInput *input, GError **error);
 
-/* Each of the next four returns FALSE or NULL if the record is at fault. */
+/* Each of the next five returns FALSE or NULL if the record is at fault. */
 
-/* Finds or adds the column that the current record gives, as a field or as one of some pairs. */
-PsSheetColumn *ps_sheet_column(PsSheet *sheet, const char *name, gsize length, gboolean is_pair);
+/* Finds or adds the column that the current record gives, as a field or as one of some pairs: at
+ * the top or, unless that is NULL, in the latest item of @group. */
+PsSheetColumn *ps_sheet_column(PsSheet *sheet, PsSheetColumn *group, const char *name, gsize length,
+                               gboolean is_pair);
+
+/* Gives @column's key an item that is an array in an array.
+ * Returns: the column of that array's own items. */
+PsSheetColumn *ps_sheet_add_array(PsSheet *sheet, PsSheetColumn *column);
+
+/* Gives @column a PS_CELL_JSON, in place of what the record has given it so far. */
+gboolean ps_sheet_add_json(PsSheet *sheet, PsSheetColumn *column, const char *text, gsize length);
 
 gboolean ps_sheet_add(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind, const char *text,
                       gsize length, gboolean is_quoted);
@@ -83,6 +119,12 @@ gboolean ps_sheet_add(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind, co
 /* As ps_sheet_add(), for a cell that is one value whatever the options say. */
 gboolean ps_sheet_add_value(PsSheet *sheet, PsSheetColumn *column, PsCellKind kind,
                             const char *text, gsize length, gboolean is_quoted);
+
+/* Gives @column's key an item that is an object. Returns: its group. */
+PsSheetColumn *ps_sheet_add_object(PsSheet *sheet, PsSheetColumn *column);
+
+/* Notes that @column's value is spelled out as missing, if the options keep such cells. */
+void ps_sheet_add_null(PsSheet *sheet, PsSheetColumn *column);
 
 /* Says what is wrong with the current record: the cause, then the remedy. */
 gboolean ps_sheet_fail(PsSheet *sheet, const char *format, ...) G_GNUC_PRINTF(2, 3);

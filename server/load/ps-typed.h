@@ -1,5 +1,6 @@
 /* A spilled chunk read back with its types fixed: columns have their ids in the schema, and all but
- * text is ordinals. Threads: one at a time. */
+ * text is ordinals. Until ps_stripe(), the id of a field's levels is that of its owners (see
+ * ps-sheet.h). Threads: one at a time. */
 #pragma once
 #include "server/load/ps-intake.h"
 #include "server/load/ps-piece.h"
@@ -26,6 +27,17 @@ void ps_typed_reject(PsTyped *typed, guint32 record, const char *format, ...) G_
 static inline gboolean ps_typed_is_rejected(const PsTyped *typed, guint32 record) {
   return typed->faults != NULL && typed->faults[record] != NULL;
 }
+
+#define PS_NO_VALUE G_MAXUINT32
+
+/* A key or partition column of one chunk. It borrows from the piece. */
+typedef struct {
+  const PsColumnValues *values;
+  const guint32 *value_of; /* by record; PS_NO_VALUE only for a rejected one */
+} PsRequired;
+
+/* Rejects the records that have no value in column @id. */
+PsRequired ps_typed_require(PsTyped *typed, const PsSchema *schema, guint32 id);
 
 /* Hands the rejected records to @rejects, in order. */
 gboolean ps_typed_report(const PsTyped *typed, const PsIntake *intake, PsRejects *rejects,

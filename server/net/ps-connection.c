@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 enum {
   READ_BYTES = 64 << 10,
@@ -12,13 +10,15 @@ enum {
   MAX_IDLE_BUFFER_BYTES = 16 << 10,
 };
 
+G_STATIC_ASSERT((int)READ_BYTES >= (int)PS_TLS_RECORD_BYTES);
+
 typedef struct {
   GString *bytes;
   gsize n_done; /* at the start: answered, or sent */
 } Buffer;
 
 struct PsConnection {
-  int socket;
+  PsSocket socket;
   Buffer in, out;
   PsExchange exchange;
   gboolean is_closing;
@@ -38,16 +38,18 @@ static void buffer_reset(Buffer *buffer) {
   buffer->n_done = 0;
 }
 
-PsConnection *ps_connection_new(int socket) {
+PsConnection *ps_connection_new(int socket, const PsGuard *guard, const PsTls *tls) {
   PsConnection *connection = g_new0(PsConnection, 1);
-  connection->socket = socket;
+  connection->socket = ps_socket_for_server(socket, tls);
+  connection->exchange.caller = ps_caller_at(guard, socket);
   connection->in.bytes = g_string_new(NULL);
   connection->out.bytes = g_string_new(NULL);
   return connection;
 }
 
 void ps_connection_free(PsConnection *connection) {
-  close(connection->socket);
+  ps_socket_finish(&connection->socket);
+  ps_socket_close(&connection->socket);
   g_string_free(connection->in.bytes, TRUE);
   g_string_free(connection->out.bytes, TRUE);
   g_free(connection);
@@ -61,7 +63,7 @@ static PsConnectionState flush(PsConnection *connection) {
   Buffer *out = &connection->out;
   while (buffer_pending(out) > 0) {
     gssize n_sent =
-        send(connection->socket, out->bytes->str + out->n_done, buffer_pending(out), MSG_NOSIGNAL);
+        ps_socket_send(&connection->socket, out->bytes->str + out->n_done, buffer_pending(out));
     if (n_sent < 0) return errno == EAGAIN ? PS_CONNECTION_WRITING : PS_CONNECTION_ENDED;
     out->n_done += n_sent;
   }
@@ -72,8 +74,10 @@ static PsConnectionState flush(PsConnection *connection) {
 /* Returns: how many bytes came, or -1 if no more ever will. */
 static gssize receive(PsConnection *connection) {
   char bytes[READ_BYTES];
-  gssize n_read = recv(connection->socket, bytes, sizeof bytes, 0);
+  gssize n_read = ps_socket_receive(&connection->socket, bytes, sizeof bytes);
   if (n_read <= 0) return n_read < 0 && errno == EAGAIN ? 0 : -1;
+  connection->exchange.lacks_tls = connection->socket.lacks_tls;
+  connection->exchange.caller.is_certified = ps_socket_is_certified(&connection->socket);
   if (!connection->is_closing) {
     Buffer *in = &connection->in;
     if (in->n_done > 0) g_string_erase(in->bytes, 0, (gssize)in->n_done);
@@ -86,7 +90,7 @@ static gssize receive(PsConnection *connection) {
 /* Closing a socket with unread bytes resets it, and the client, which may still be sending the
  * request that was refused, would never see why. */
 static PsConnectionState drain(PsConnection *connection) {
-  shutdown(connection->socket, SHUT_WR);
+  ps_socket_finish(&connection->socket);
   return receive(connection) < 0 ? PS_CONNECTION_ENDED : PS_CONNECTION_DRAINING;
 }
 
@@ -95,8 +99,25 @@ gboolean ps_connection_wind_up(PsConnection *connection) {
   connection->is_closing = TRUE;
   if (flush(connection) == PS_CONNECTION_WRITING) return FALSE;
   int n_undelivered = 0;
-  return receive(connection) < 0 || ioctl(connection->socket, SIOCOUTQ, &n_undelivered) != 0 ||
+  return receive(connection) < 0 || ioctl(connection->socket.fd, SIOCOUTQ, &n_undelivered) != 0 ||
          n_undelivered == 0;
+}
+
+static PsExchangeOutcome advance(PsConnection *connection, const PsResponder *responder) {
+  Buffer *in = &connection->in;
+  guint8 *request = (guint8 *)in->bytes->str + in->n_done;
+  g_auto(PsClient) client;
+  ps_client_init(&client, &connection->socket,
+                 ps_exchange_reply_start(request, buffer_pending(in)));
+  client.quota = responder->quota;
+  ps_waiter_set_current(&client.waiter);
+  gsize n_used = 0;
+  PsExchangeOutcome outcome =
+      ps_exchange_advance(&connection->exchange, responder, request, buffer_pending(in), &n_used,
+                          connection->out.bytes);
+  ps_waiter_set_current(NULL);
+  in->n_done += n_used;
+  return outcome;
 }
 
 /* Answers each whole request that has been read, for as long as the replies can be sent. */
@@ -110,11 +131,7 @@ static PsConnectionState answer_requests(PsConnection *connection, const PsRespo
     if (buffer_pending(in) == 0) return PS_CONNECTION_IDLE;
     if (outcome == PS_EXCHANGE_INCOMPLETE) return PS_CONNECTION_READING;
 
-    gsize n_used = 0;
-    outcome =
-        ps_exchange_advance(&connection->exchange, responder, (guint8 *)in->bytes->str + in->n_done,
-                            buffer_pending(in), &n_used, connection->out.bytes);
-    in->n_done += n_used;
+    outcome = advance(connection, responder);
     connection->is_closing = outcome == PS_EXCHANGE_LAST;
     if (connection->is_closing || buffer_pending(in) == 0) buffer_reset(in);
   }
@@ -132,5 +149,7 @@ PsConnectionState ps_connection_serve(PsConnection *connection, const PsResponde
     state = answer_requests(connection, responder);
     if (n_read < READ_BYTES) break; /* spares a small call the read that would find nothing */
   }
-  return state;
+  if (!wants_bytes(state) || !ps_socket_is_midway(&connection->socket)) return state;
+  return ps_socket_awaits_room(&connection->socket, FALSE) ? PS_CONNECTION_WRITING
+                                                           : PS_CONNECTION_READING;
 }

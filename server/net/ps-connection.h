@@ -3,19 +3,20 @@
  * Threads: one at a time. */
 #pragma once
 #include "server/net/ps-exchange.h"
+#include "server/net/ps-socket.h"
 
 typedef struct PsConnection PsConnection;
 
 typedef enum {
   PS_CONNECTION_IDLE,     /* between requests: wait until it is readable */
-  PS_CONNECTION_READING,  /* inside a request: likewise */
+  PS_CONNECTION_READING,  /* inside a request or a handshake: likewise */
   PS_CONNECTION_WRITING,  /* wait until it is writable */
   PS_CONNECTION_DRAINING, /* the last reply is sent: wait for the client to close */
   PS_CONNECTION_ENDED,
 } PsConnectionState;
 
-/* Takes over @socket, which is non-blocking. */
-PsConnection *ps_connection_new(int socket);
+/* Takes over @socket, which is non-blocking. Borrows @guard and @tls, which are nullable. */
+PsConnection *ps_connection_new(int socket, const PsGuard *guard, const PsTls *tls);
 void ps_connection_free(PsConnection *connection);
 
 /* Sends, reads and answers until the socket would block or other connections deserve a turn. */

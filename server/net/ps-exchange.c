@@ -13,23 +13,39 @@ static void refuse(const PsResponder *responder, PsWalk walk, guint8 *message, g
   else
     reason = g_strdup("the message is malformed; check the client's transport and protocol");
   ps_dispatch_refusal(message, length, reason, out);
+  const PsDispatcher *dispatcher = responder->dispatcher;
+  if (dispatcher->conclude != NULL) dispatcher->conclude(dispatcher->service, NULL, NULL);
+}
+
+static void answer(PsExchange *exchange, const PsResponder *responder, guint8 *message,
+                   gsize length, GString *out) {
+  gboolean is_posted = exchange->post.stage == PS_POST_COMPLETE;
+  if (exchange->lacks_tls)
+    ps_dispatch_refusal(
+        message, length,
+        "this port uses TLS; turn that on in the client, or give promsel --tls or --tls-ca", out);
+  else
+    ps_dispatch_for(is_posted ? &exchange->post.caller : &exchange->caller, responder->dispatcher,
+                    responder->codec, message, length, out);
 }
 
 /* Answers a message whose length the transport gave. Returns FALSE if it was not just that long. */
-static gboolean answer_enclosed(PsWalker *walker, const PsResponder *responder, guint8 *message,
+static gboolean answer_enclosed(PsExchange *exchange, const PsResponder *responder, guint8 *message,
                                 gsize length, GString *out) {
+  PsWalker *walker = &exchange->walker;
   PsWalk walk = ps_walker_walk(walker, message, length, responder->max_message_bytes);
   if (walk != PS_WALK_COMPLETE || walker->offset != length) {
     refuse(responder, walk, message, length, out);
     return FALSE;
   }
-  ps_dispatch(responder->dispatcher, responder->codec, message, length, out);
+  answer(exchange, responder, message, length, out);
   return TRUE;
 }
 
-static PsExchangeOutcome advance_unframed(PsWalker *walker, const PsResponder *responder,
+static PsExchangeOutcome advance_unframed(PsExchange *exchange, const PsResponder *responder,
                                           guint8 *bytes, gsize length, gsize *n_used,
                                           GString *out) {
+  PsWalker *walker = &exchange->walker;
   PsWalk walk = ps_walker_walk(walker, bytes, length, responder->max_message_bytes);
   if (walk == PS_WALK_INCOMPLETE) return PS_EXCHANGE_INCOMPLETE;
   if (walk != PS_WALK_COMPLETE) {
@@ -37,11 +53,11 @@ static PsExchangeOutcome advance_unframed(PsWalker *walker, const PsResponder *r
     return PS_EXCHANGE_LAST;
   }
   *n_used = walker->offset;
-  ps_dispatch(responder->dispatcher, responder->codec, bytes, walker->offset, out);
+  answer(exchange, responder, bytes, walker->offset, out);
   return PS_EXCHANGE_ANSWERED;
 }
 
-static PsExchangeOutcome advance_framed(PsWalker *walker, const PsResponder *responder,
+static PsExchangeOutcome advance_framed(PsExchange *exchange, const PsResponder *responder,
                                         guint8 *bytes, gsize length, gsize *n_used, GString *out) {
   PsCursor cursor = {bytes, length, 0};
   gsize size = ps_cursor_big_endian(&cursor);
@@ -61,7 +77,7 @@ static PsExchangeOutcome advance_framed(PsWalker *walker, const PsResponder *res
   else if (n_arrived < size)
     return PS_EXCHANGE_INCOMPLETE;
   else
-    is_answered = answer_enclosed(walker, responder, message, size, out);
+    is_answered = answer_enclosed(exchange, responder, message, size, out);
   ps_frame_message(out);
   *n_used = PS_WIRE_FRAME_PREFIX_BYTES + size;
   return is_answered ? PS_EXCHANGE_ANSWERED : PS_EXCHANGE_LAST;
@@ -70,6 +86,7 @@ static PsExchangeOutcome advance_framed(PsWalker *walker, const PsResponder *res
 static PsExchangeOutcome advance_http(PsExchange *exchange, const PsResponder *responder,
                                       guint8 *bytes, gsize length, gsize *n_used, GString *out) {
   PsHttpPost *post = &exchange->post;
+  if (post->stage == PS_POST_HEAD) post->caller = exchange->caller;
   if (!ps_http_post_read(post, bytes, length, responder->max_message_bytes, out))
     return PS_EXCHANGE_LAST;
   if (post->stage != PS_POST_COMPLETE) return PS_EXCHANGE_INCOMPLETE;
@@ -83,8 +100,7 @@ static PsExchangeOutcome advance_http(PsExchange *exchange, const PsResponder *r
     return PS_EXCHANGE_LAST;
   }
   gboolean keep_alive =
-      answer_enclosed(&exchange->walker, responder, message, post->body_length, out) &&
-      post->keep_alive;
+      answer_enclosed(exchange, responder, message, post->body_length, out) && post->keep_alive;
   ps_http_post_wrap_reply(out, keep_alive);
   *n_used = post->offset;
   return keep_alive ? PS_EXCHANGE_ANSWERED : PS_EXCHANGE_LAST;
@@ -97,16 +113,24 @@ static gboolean is_unframed(const guint8 *bytes, gsize length) {
          g_ascii_isalpha(bytes[PS_WIRE_FRAME_PREFIX_BYTES]);
 }
 
+/* A frame's length starts with 0 unless it is 16 MiB or more. */
+guint8 ps_exchange_reply_start(const guint8 *bytes, gsize length) {
+  if (is_unframed(bytes, length))
+    return bytes[0] == PS_WIRE_COMPACT ? PS_WIRE_COMPACT : PS_WIRE_BINARY;
+  return g_ascii_isupper(bytes[0]) ? 'H' : 0;
+}
+
 PsExchangeOutcome ps_exchange_advance(PsExchange *exchange, const PsResponder *responder,
                                       guint8 *bytes, gsize length, gsize *n_used, GString *out) {
   if (length == 0) return PS_EXCHANGE_INCOMPLETE;
   PsExchangeOutcome outcome;
   if (is_unframed(bytes, length))
-    outcome = advance_unframed(&exchange->walker, responder, bytes, length, n_used, out);
+    outcome = advance_unframed(exchange, responder, bytes, length, n_used, out);
   else if (g_ascii_isupper(bytes[0]))
     outcome = advance_http(exchange, responder, bytes, length, n_used, out);
   else
-    outcome = advance_framed(&exchange->walker, responder, bytes, length, n_used, out);
-  if (outcome == PS_EXCHANGE_ANSWERED) *exchange = (PsExchange){0};
+    outcome = advance_framed(exchange, responder, bytes, length, n_used, out);
+  if (outcome == PS_EXCHANGE_ANSWERED)
+    *exchange = (PsExchange){.caller = exchange->caller, .lacks_tls = exchange->lacks_tls};
   return outcome;
 }

@@ -8,6 +8,7 @@
  * Threads: plain data. It knows no sockets. */
 #pragma once
 #include "server/net/ps-http-post.h"
+#include "server/watch/ps-client.h"
 #include "thrift/runtime/ps-dispatch.h"
 #include "thrift/runtime/ps-walker.h"
 
@@ -15,6 +16,9 @@
 typedef struct {
   PsWalker walker;
   PsHttpPost post;
+  /* These last as long as the connection. */
+  PsCaller caller;
+  gboolean lacks_tls; /* so every call is refused */
 } PsExchange;
 
 /* What a worker answers requests with. */
@@ -22,6 +26,7 @@ typedef struct {
   const PsDispatcher *dispatcher;
   PsCodec *codec;
   gsize max_message_bytes; /* below 1 GiB */
+  PsQuota *quota;          /* nullable */
 } PsResponder;
 
 typedef enum {
@@ -34,3 +39,6 @@ typedef enum {
  * Whatever the outcome, what it leaves in @out, which must be empty, is to be sent. */
 PsExchangeOutcome ps_exchange_advance(PsExchange *exchange, const PsResponder *responder,
                                       guint8 *bytes, gsize length, gsize *n_used, GString *out);
+
+/* Returns: the first byte of the reply to the request at @bytes, as far as can be told. */
+guint8 ps_exchange_reply_start(const guint8 *bytes, gsize length);

@@ -88,6 +88,11 @@ static Progress read_head(const Reader *reader) {
   if (soup_message_headers_get_one(headers, "Origin") != NULL)
     return refuse(reader, SOUP_STATUS_FORBIDDEN,
                   "web pages may not call a Thrift port; call it from a program, without Origin");
+  g_autoptr(GError) error = NULL;
+  if (!ps_guard_check_host(post->caller.guard, soup_message_headers_get_one(headers, "Host"),
+                           &error))
+    return refuse(reader, SOUP_STATUS_FORBIDDEN, error->message);
+  ps_caller_show_header(&post->caller, soup_message_headers_get_list(headers, "Authorization"));
   post->keep_alive = version == SOUP_HTTP_1_1 &&
                      !soup_message_headers_header_contains(headers, "Connection", "close");
   return expect_body(reader, headers);

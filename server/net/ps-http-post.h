@@ -1,7 +1,7 @@
 /* The little of HTTP that Thrift over HTTP needs: POST a message to any path, get one back.
  * Threads: plain data. */
 #pragma once
-#include <glib.h>
+#include "server/access/ps-guard.h"
 
 /* Zeroed for each request. Offsets count from its first byte. */
 typedef struct {
@@ -9,6 +9,9 @@ typedef struct {
   gsize offset; /* bytes read: once complete, the request's length */
   gsize body_start, body_length;
   gboolean keep_alive;
+  /* Set beforehand to the connection's. The request's own token then replaces any other, as a proxy
+   * may put several clients' requests on one connection. */
+  PsCaller caller;
 } PsHttpPost;
 
 /* Reads on in @bytes, which are all that has arrived of the request. Chunks are joined in place.

@@ -1,6 +1,7 @@
 #include "server/net/ps-listen.h"
 
 #include <errno.h>
+#include <gio/gio.h>
 #include <netdb.h>
 #include <unistd.h>
 
@@ -28,4 +29,19 @@ int ps_listen(const char *host, guint16 *port, GError **error) {
   freeaddrinfo(found);
   *port = g_ntohs(bound.sin6_port);
   return fd;
+}
+
+gboolean ps_listen_is_loopback(const char *host) {
+  struct addrinfo *found = NULL;
+  if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+    return TRUE;
+  gboolean is_loopback = TRUE;
+  for (const struct addrinfo *each = found; each != NULL; each = each->ai_next) {
+    g_autoptr(GSocketAddress) address =
+        g_socket_address_new_from_native(each->ai_addr, each->ai_addrlen);
+    is_loopback &= g_inet_address_get_is_loopback(
+        g_inet_socket_address_get_address(G_INET_SOCKET_ADDRESS(address)));
+  }
+  freeaddrinfo(found);
+  return is_loopback;
 }

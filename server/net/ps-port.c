@@ -12,6 +12,8 @@
 #include "server/net/ps-connection.h"
 #include "server/net/ps-linger.h"
 #include "server/net/ps-socket.h"
+#include "server/watch/ps-client.h"
+#include "server/watch/ps-meters.h"
 #include "storage/value/ps-error.h"
 
 enum {
@@ -35,16 +37,17 @@ typedef struct {
 struct PsPort {
   PsDispatcher dispatcher;
   PsPortLimits limits;
+  PsQuota quota;
   /* An event's data is a Peer, or the address of one of the last three. */
   int epoll, listener, ticker, stop_signal;
   GPtrArray *workers;
+  atomic_uint n_workers;
   atomic_size_t n_held_bytes;
   atomic_uint n_busy; /* workers that own a peer, and one more once the port is closing */
-  GMutex lock;        /* guards @peers, and keeps the socket of each one open */
+  GMutex lock;        /* guards @workers and the rest, and keeps each peer's socket open */
+  gboolean is_closing;
   GQueue peers;
 };
-
-static atomic_uint n_connections; /* ports share the process's descriptors */
 
 static gboolean arm(const PsPort *port, int operation, int descriptor, guint32 events,
                     gpointer data) {
@@ -60,12 +63,11 @@ static void remove_peer(PsPort *port, Peer *peer) {
   g_mutex_lock(&port->lock);
   g_queue_unlink(&port->peers, &peer->link);
   g_mutex_unlock(&port->lock);
-  n_connections--;
+  ps_meters.n_thrift_connections--;
   port->n_held_bytes -= peer->n_held_bytes;
   /* A worker inside epoll_wait() may hold the socket's last reference, and then closing it would
-   * take effect only when that worker next wakes. */
+   * take effect only when that worker next wakes. The connection shuts it down first. */
   arm(port, EPOLL_CTL_DEL, peer->socket, 0, NULL);
-  shutdown(peer->socket, SHUT_WR);
   ps_connection_free(peer->connection);
   g_free(peer);
 }
@@ -74,12 +76,13 @@ static void add_peer(PsPort *port, int socket) {
   Peer *peer = g_new0(Peer, 1);
   peer->link.data = peer;
   peer->socket = socket;
-  peer->connection = ps_connection_new(socket);
+  peer->connection = ps_connection_new(socket, port->limits.guard, port->limits.tls);
   peer->deadline_us = NEVER;
   g_mutex_lock(&port->lock);
   g_queue_push_tail_link(&port->peers, &peer->link);
   g_mutex_unlock(&port->lock);
-  gboolean fits = ++n_connections <= port->limits.max_connections;
+  gboolean fits = ++ps_meters.n_thrift_connections <= port->limits.max_connections;
+  if (!fits) ps_note_refused_connection(port->limits.max_connections);
   if (!fits || !arm(port, EPOLL_CTL_ADD, socket, EPOLLIN | EPOLLONESHOT, peer))
     remove_peer(port, peer);
 }
@@ -103,11 +106,23 @@ static gboolean account_for_buffers(PsPort *port, Peer *peer) {
   return now < before || now <= ALWAYS_HELD_BYTES || held_by_others < port->limits.max_held_bytes;
 }
 
+static gpointer work(gpointer data);
+
+static gboolean add_worker(PsPort *port, GError **error) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&port->lock);
+  GThread *worker = port->is_closing ? NULL : g_thread_try_new("thrift", work, port, error);
+  if (worker == NULL) return FALSE;
+  g_ptr_array_add(port->workers, worker);
+  port->n_workers++;
+  return TRUE;
+}
+
 static void serve_peer(PsPort *port, Peer *peer, const PsResponder *responder) {
   /* What a refused client goes on sending is not progress. */
   gboolean was_draining = peer->state == PS_CONNECTION_DRAINING;
   if (!was_draining) peer->deadline_us = NEVER;
-  port->n_busy++;
+  if (++port->n_busy >= port->n_workers && port->n_workers < port->limits.most_workers)
+    add_worker(port, NULL);
   do {
     peer->state = ps_connection_serve(peer->connection, responder);
   } while (peer->state == PS_CONNECTION_IDLE &&
@@ -142,7 +157,8 @@ static void sweep(PsPort *port) {
 static gpointer work(gpointer data) {
   PsPort *port = data;
   g_autoptr(PsCodec) codec = ps_codec_new();
-  PsResponder responder = {&port->dispatcher, codec, port->limits.max_message_bytes};
+  PsResponder responder = {&port->dispatcher, codec, port->limits.max_message_bytes,
+                           port->quota.max_calls > 0 ? &port->quota : NULL};
   for (;;) {
     struct epoll_event event; /* one only: a second would have to wait for the first's call */
     if (epoll_wait(port->epoll, &event, 1, -1) != 1) continue;
@@ -173,11 +189,8 @@ static gboolean create_events(PsPort *port) {
 static gboolean start(PsPort *port, GError **error) {
   if (!create_events(port))
     return ps_fail(error, PS_ERROR_IO, "cannot wait for connections: %s", g_strerror(errno));
-  for (guint i = 0; i < port->limits.n_workers; i++) {
-    GThread *worker = g_thread_try_new("thrift", work, port, error);
-    if (worker == NULL) return FALSE;
-    g_ptr_array_add(port->workers, worker);
-  }
+  for (guint i = 0; i < port->limits.n_workers; i++)
+    if (!add_worker(port, error)) return FALSE;
   return TRUE;
 }
 
@@ -187,6 +200,7 @@ PsPort *ps_port_open(int listener, const PsDispatcher *dispatcher, const PsPortL
   g_autoptr(PsPort) port = g_new0(PsPort, 1);
   port->dispatcher = *dispatcher;
   port->limits = *limits;
+  port->quota.max_calls = limits->max_calls;
   port->listener = listener;
   port->workers = g_ptr_array_new();
   g_mutex_init(&port->lock);
@@ -208,6 +222,9 @@ static void see_peers_off(PsPort *port) {
 }
 
 void ps_port_close(PsPort *port) {
+  g_mutex_lock(&port->lock);
+  port->is_closing = TRUE;
+  g_mutex_unlock(&port->lock);
   port->n_busy++;
   eventfd_write(port->stop_signal, 1); /* never read, so it wakes every worker */
   shutdown(port->listener, SHUT_RDWR);
@@ -220,6 +237,20 @@ void ps_port_close(PsPort *port) {
   g_ptr_array_unref(port->workers);
   g_mutex_clear(&port->lock);
   g_free(port);
+}
+
+static const char *api_of(const char *service) {
+  static const char *const apis[][2] = {
+      {"Selector", "selector"}, {"Hbase", "thrift1"}, {"THBaseService", "thrift2"}};
+  for (gsize i = 0; i < G_N_ELEMENTS(apis); i++)
+    if (g_str_equal(service, apis[i][0])) return apis[i][1];
+  return "node";
+}
+
+void ps_conclude_call(const char *service, const PsMethod *method, const GError *error) {
+  gboolean is_unread = method == NULL || (error != NULL && error->domain == THRIFT_PROTOCOL_ERROR);
+  ps_client_conclude(ps_client_current(), api_of(service), method != NULL ? method->name : "other",
+                     is_unread ? &(GError){PS_ERROR, PS_ERROR_INVALID_ARGUMENT, NULL} : error);
 }
 
 guint ps_raise_open_file_limit(void) {

@@ -7,12 +7,20 @@
  *
  * Threads: it runs on threads of its own, which call the dispatcher's methods concurrently. */
 #pragma once
+#include "server/access/ps-guard.h"
+#include "server/access/ps-tls.h"
 #include "thrift/runtime/ps-dispatch.h"
 
 typedef struct PsPort PsPort;
 
 typedef struct {
-  guint n_workers;         /* calls that can run at once; more wait their turn */
+  guint n_workers; /* calls that can run at once; more wait their turn */
+  /* If greater, a worker is added whenever all are busy, up to this many: calls that wait for calls
+   * to another such port must not wait for a worker too. */
+  guint most_workers;
+  /* With so many running, further calls fail ps_client_check_room(), which takes a few more
+   * workers. 0 for no limit. */
+  guint max_calls;
   guint max_connections;   /* to all ports of the process; further ones are closed at once */
   gsize max_message_bytes; /* below 1 GiB */
   /* Once other connections hold this much of unfinished requests and unread replies, one that comes
@@ -25,7 +33,13 @@ typedef struct {
    * client's next call: waking a sleeping core takes as long as a small query. 0 for never, as it
    * must be with a single worker or core. */
   guint linger_us;
+  /* Nullable, and borrowed. Each call's caller is a PsCaller of @guard. */
+  const PsGuard *guard;
+  const PsTls *tls;
 } PsPortLimits;
+
+/* For a dispatcher's conclude(): counts and logs the call. */
+void ps_conclude_call(const char *service, const PsMethod *method, const GError *error);
 
 /* Raises the process's limit on open files as far as it may. Returns: that limit. */
 guint ps_raise_open_file_limit(void);

@@ -5,6 +5,8 @@
 #pragma once
 #include "compute/request/ps-request.h"
 #include "compute/result/ps-result.h"
+#include "server/write/ps-definition.h"
+#include "server/write/ps-edits.h"
 #include "storage/catalog/ps-change.h"
 #include "storage/segment/ps-segment-writer.h"
 
@@ -55,6 +57,20 @@ struct PsService {
   /* Removes @partition in a new version or, if it is NULL, the table and its history for good. */
   PsChange *(*drop)(PsService *self, const char *table, const char *partition, GError **error);
 
+  /* Makes an empty table. Asking again for just the same one changes nothing, and says so. */
+  PsChange *(*create)(PsService *self, const char *table, const PsDefinition *definition,
+                      GError **error);
+  PsChange *(*alter)(PsService *self, const char *table, const PsDefinition *definition,
+                     GError **error);
+
+  /* Both return once the changes are on disk, and every later query sees them. If an edit is wrong,
+   * none is applied. Each shard's part is atomic, so after any other failure some may have been
+   * applied, and the error is then PS_ERROR_IN_DOUBT. */
+  PsWriteReport *(*write)(PsService *self, const PsEdits *edits, GError **error);
+  PsWriteReport *(*delete_where)(PsService *self, const PsDeletion *deletion, GError **error);
+  /* Folds the table's writes into segments, and merges those, now rather than in the background. */
+  gboolean (*compact)(PsService *self, const char *table, GError **error);
+
   PsLoadTicket *(*begin_load)(PsService *self, const char *table, GError **error);
   gboolean (*renew_load)(PsService *self, guint64 serial, GError **error);
   /* What publishing @load would do or why it would be refused; needs no ticket and no segments,
@@ -69,6 +85,17 @@ struct PsService {
   PsChange *(*publish_load)(PsService *self, guint64 serial, const PsLoad *load, GError **error);
   /* Ends the ticket, if it is still open, and discards its segments. */
   void (*abort_load)(PsService *self, guint64 serial);
+
+  /* Each takes one of the steps in server/backup/ps-steps.h. Returns: its reply. */
+  GString *(*backup)(PsService *self, const GString *question, GError **error);
+  GString *(*restore)(PsService *self, const GString *question, GError **error);
+
+  /* Returns: the JSON document of ps_cluster_status(). Outside a cluster, PS_ERROR_REFUSED. */
+  GBytes *(*cluster_status)(PsService *self, GError **error);
+
+  /* Checks what is stored of @table or, for NULL, everything. Damage is no failure.
+   * Returns: the JSON document that docs/faults.md describes. */
+  GBytes *(*verify)(PsService *self, const char *table, GError **error);
 
   /* Call it once no other call is running. */
   void (*free)(PsService *self);

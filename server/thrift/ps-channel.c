@@ -1,7 +1,7 @@
 #include "server/thrift/ps-channel.h"
 
+#include "server/thrift/ps-idl-catalog.h"
 #include "server/thrift/ps-idl-fields.h"
-#include "server/thrift/ps-link.h"
 #include "server/thrift/ps-thrift-client.h"
 #include "server/thrift/ps-thrift-limits.h"
 #include "thrift/runtime/ps-shape.h"
@@ -12,12 +12,14 @@ struct PsChannel {
   char *address; /* HOST:PORT, for messages */
   GSocketConnectable *server;
   GAsyncQueue *idle; /* PsLink */
+  char *token;
+  PsTls *tls;
 };
 
 PsChannel *ps_channel_new(const char *address, GError **error) {
   GSocketConnectable *server = ps_link_parse_address(address, PS_DEFAULT_THRIFT_PORT, error);
   if (server == NULL) return NULL;
-  PsChannel *channel = g_new(PsChannel, 1);
+  PsChannel *channel = g_new0(PsChannel, 1);
   channel->address = g_socket_connectable_to_string(server);
   channel->server = server;
   channel->idle = g_async_queue_new_full((GDestroyNotify)ps_link_free);
@@ -28,24 +30,14 @@ void ps_channel_free(PsChannel *channel) {
   g_async_queue_unref(channel->idle);
   g_object_unref(channel->server);
   g_free(channel->address);
+  g_free(channel->token);
+  g_clear_pointer(&channel->tls, ps_tls_free);
   g_free(channel);
 }
 
-static PsLink *borrow_link(const PsChannel *channel, GError **error) {
-  PsLink *link;
-  while ((link = g_async_queue_try_pop(channel->idle)) != NULL) {
-    if (!ps_link_is_stale(link)) return link;
-    ps_link_free(link);
-  }
-  g_autoptr(GError) cause = NULL;
-  link = ps_link_open(channel->server, &cause);
-  if (link != NULL) return link;
-  gboolean is_foreign = g_error_matches(cause, PS_ERROR, PS_ERROR_UNSUPPORTED);
-  ps_set_error(error, is_foreign ? PS_ERROR_UNSUPPORTED : PS_ERROR_UNAVAILABLE,
-               "cannot reach the server at %s (%s); check that `promsel serve` is running there "
-               "and that this is its Thrift port",
-               channel->address, cause->message);
-  return NULL;
+void ps_channel_protect(PsChannel *channel, char *token, PsTls *tls) {
+  channel->token = token;
+  channel->tls = tls;
 }
 
 static gboolean encode(const PsChannelCall *call, PsCodec *codec, GString *request,
@@ -60,28 +52,10 @@ static gboolean encode(const PsChannelCall *call, PsCodec *codec, GString *reque
   return TRUE;
 }
 
-/* Replaces *@link each time that it breaks. */
-static gboolean deliver(const PsChannel *channel, PsLink **link, const GString *request,
-                        PsCallPolicy policy, GError **error) {
-  g_autoptr(GError) cause = NULL;
-  if (ps_link_exchange(*link, request, &cause)) return TRUE;
-  for (guint retry = 0; policy == PS_CALL_REPEATABLE && retry < MAX_RETRIES; retry++) {
-    g_clear_pointer(link, ps_link_free);
-    g_usleep(FIRST_RETRY_DELAY_US << retry);
-    *link = borrow_link(channel, NULL);
-    if (*link != NULL && ps_link_exchange(*link, request, NULL)) return TRUE;
-  }
-  return ps_fail(error, policy == PS_CALL_ONCE ? PS_ERROR_IO : PS_ERROR_UNAVAILABLE,
-                 "no reply came from the server at %s (%s); %s", channel->address, cause->message,
-                 policy == PS_CALL_ONCE
-                     ? "the change may have been made, so read the history before trying again"
-                     : "check that it is running, and try again");
-}
-
 /* Thrift's own exception. The library's class for it leaks whenever it is freed. */
 typedef struct {
   PsBlob message;
-  PsScalar type;
+  PsWireNumber type;
 } Refusal;
 
 static const PsShape refusal_shape =
@@ -92,7 +66,7 @@ static gboolean decode(const PsChannel *channel, const PsChannelCall *call, PsLi
   PsMessageHeader header;
   PsWireReader reader = ps_link_read_reply(link, &header);
   g_autoptr(GError) cause = NULL;
-  g_auto(PsPool) pool = {0};
+  g_auto(PsWirePool) pool = {0};
   const Refusal *refusal =
       header.type == T_EXCEPTION ? ps_read_shape(&reader, &refusal_shape, &pool) : NULL;
   if ((refusal == NULL && !call->read_result(call->data, link->codec, &reader, &cause)) ||
@@ -109,6 +83,90 @@ static gboolean decode(const PsChannel *channel, const PsChannelCall *call, PsLi
   return ps_fail(error, is_unreadable ? PS_ERROR_INVALID_ARGUMENT : PS_ERROR_UNSUPPORTED,
                  "the server at %s refused the call: %.*s", channel->address,
                  PS_BLOB_FORMAT(reason));
+}
+
+static gboolean fail_to_reach(const PsChannel *channel, const GError *cause, GError **error) {
+  gboolean is_foreign = g_error_matches(cause, PS_ERROR, PS_ERROR_UNSUPPORTED);
+  return ps_fail(error, is_foreign ? PS_ERROR_UNSUPPORTED : PS_ERROR_UNAVAILABLE,
+                 "cannot reach the server at %s (%s); check that %s", channel->address,
+                 cause->message,
+                 is_foreign && channel->tls != NULL
+                     ? "this is its Thrift port, that it has a --tls-cert for that name, and that "
+                       "--tls-ca has signed it"
+                     : "`promsel serve` is running there and that this is its Thrift port");
+}
+
+typedef struct {
+  const char *token;
+  PsIdlSelectorAuthenticateResult *reply;
+} Login;
+
+static void write_token(gpointer data, G_GNUC_UNUSED PsCodec *codec, PsWriter *writer) {
+  ps_write_struct(writer);
+  ps_write_string_field(writer, PS_IDL_FIRST_ARGUMENT, ((Login *)data)->token);
+  ps_write_struct_end(writer);
+}
+
+static gboolean read_level(gpointer data, PsCodec *codec, PsWireReader *reader, GError **error) {
+  Login *login = data;
+  login->reply = ps_codec_read_rest(codec, reader, PS_IDL_TYPE_SELECTOR_AUTHENTICATE_RESULT, error);
+  return login->reply != NULL;
+}
+
+static gboolean authenticate(const PsChannel *channel, PsLink *link, GError **error) {
+  Login login = {channel->token, NULL};
+  PsChannelCall call = {"authenticate", PS_CALL_ONCE, write_token, read_level, &login};
+  g_autoptr(GString) request = g_string_new(NULL);
+  g_autoptr(GError) cause = NULL;
+  if (!encode(&call, link->codec, request, error)) return FALSE;
+  if (!ps_link_exchange(link, request, &cause)) return fail_to_reach(channel, cause, error);
+  gboolean is_read = decode(channel, &call, link, error);
+  ps_autounref PsIdlSelectorAuthenticateResult *reply = login.reply;
+  return is_read && reply != NULL &&
+         (reply->failure == NULL ||
+          ps_fail(error, PS_ERROR_REFUSED, "%s", ps_idl_text(reply->failure->message)));
+}
+
+gboolean ps_channel_protect_link(const PsChannel *channel, PsLink *link, GError **error) {
+  ps_link_use_tls(link, channel->server, channel->tls);
+  return channel->token == NULL || authenticate(channel, link, error);
+}
+
+static PsLink *borrow_link(const PsChannel *channel, GError **error) {
+  for (PsLink *idle; (idle = g_async_queue_try_pop(channel->idle)) != NULL; ps_link_free(idle))
+    if (!ps_link_is_stale(idle)) return idle;
+  g_autoptr(GError) cause = NULL;
+  g_autoptr(PsLink) link = ps_link_open(channel->server, channel->tls, &cause);
+  gboolean is_ready = link != NULL ? channel->token == NULL || authenticate(channel, link, error)
+                                   : fail_to_reach(channel, cause, error);
+  return is_ready ? g_steal_pointer(&link) : NULL;
+}
+
+static const struct {
+  PsError code;
+  const char *remedy;
+} losses[] = {
+    [PS_CALL_ONCE] = {PS_ERROR_IO,
+                      "the change may have been made, so read the history before trying again"},
+    [PS_CALL_REPEATABLE] = {PS_ERROR_UNAVAILABLE, "check that it is running, and try again"},
+    [PS_CALL_WRITE] =
+        {PS_ERROR_IN_DOUBT,
+         "the write may have been applied, so send it again with the same request id"},
+};
+
+/* Replaces *@link each time that it breaks. */
+static gboolean deliver(const PsChannel *channel, PsLink **link, const GString *request,
+                        PsCallPolicy policy, GError **error) {
+  g_autoptr(GError) cause = NULL;
+  if (ps_link_exchange(*link, request, &cause)) return TRUE;
+  for (guint retry = 0; policy == PS_CALL_REPEATABLE && retry < MAX_RETRIES; retry++) {
+    g_clear_pointer(link, ps_link_free);
+    g_usleep(FIRST_RETRY_DELAY_US << retry);
+    *link = borrow_link(channel, NULL);
+    if (*link != NULL && ps_link_exchange(*link, request, NULL)) return TRUE;
+  }
+  return ps_fail(error, losses[policy].code, "no reply came from the server at %s (%s); %s",
+                 channel->address, cause->message, losses[policy].remedy);
 }
 
 gboolean ps_channel_run(PsChannel *channel, const PsChannelCall *call, GError **error) {

@@ -65,7 +65,7 @@ static Column locate_column(PsWireReader *reader, PsRows *rows) {
       ps_read_skip_field(reader, &field);
     }
   }
-  if (column.kind < PS_TEXT || column.kind > PS_TIMESTAMP ||
+  if (column.kind < PS_TEXT || (column.kind > PS_TIMESTAMP && column.kind != PS_JSON) ||
       (column.field != COLUMN_TEXTS && column.field != ps_column_field(column.kind)))
     ps_read_reject(reader);
   if (column.field == COLUMN_TEXTS && column.kind != PS_DECIMAL && column.values.n_left > 0)
@@ -152,7 +152,7 @@ static PsRows *read_rows(PsWireReader *reader) {
   return rows;
 }
 
-static void read_rows_field(PsWireReader *reader, const PsWireField *field, PsRows **rows) {
+void ps_rows_read_field(PsWireReader *reader, const PsWireField *field, PsRows **rows) {
   ps_read_struct_field(reader, field);
   g_clear_pointer(rows, ps_rows_free);
   *rows = read_rows(reader);
@@ -172,6 +172,8 @@ static void read_stats(PsWireReader *reader, PsResult *result) {
       result->elapsed_us = ps_read_i64_field(reader, &field);
     else if (field.id == STATS_CACHED)
       result->cached = ps_read_bool_field(reader, &field);
+    else if (field.id == STATS_UNCONFIRMED)
+      result->unconfirmed = ps_read_bool_field(reader, &field);
     else
       ps_read_skip_field(reader, &field);
   }
@@ -182,13 +184,13 @@ PsResult *ps_result_read(PsWireReader *reader) {
   for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
     switch (field.id) {
       case ANSWER_ROWS:
-        read_rows_field(reader, &field, &result->rows);
+        ps_rows_read_field(reader, &field, &result->rows);
         break;
       case ANSWER_FACETS:
         read_facets(reader, &field, result->facets);
         break;
       case ANSWER_RECORDS:
-        read_rows_field(reader, &field, &result->records);
+        ps_rows_read_field(reader, &field, &result->records);
         break;
       case ANSWER_VERSION:
         result->version = (guint64)ps_read_i64_field(reader, &field);
@@ -198,12 +200,15 @@ PsResult *ps_result_read(PsWireReader *reader) {
         read_stats(reader, result);
         break;
       case ANSWER_PLAN:
-        g_free(result->plan);
-        result->plan = g_strdup(ps_read_string_field(reader, &field));
+        ps_text_read_field(reader, &field, &result->plan);
+        break;
+      case ANSWER_SNAPSHOT:
+        ps_text_read_field(reader, &field, &result->snapshot);
         break;
       default:
         ps_read_skip_field(reader, &field);
     }
   }
+  if (result->rows == NULL) ps_read_reject(reader);
   return result;
 }

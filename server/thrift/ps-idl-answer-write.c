@@ -2,6 +2,7 @@
 #include "server/thrift/ps-idl-answer.h"
 
 G_STATIC_ASSERT((int)PS_TEXT == PS_IDL_KIND_TEXT && (int)PS_TIMESTAMP == PS_IDL_KIND_TIMESTAMP);
+G_STATIC_ASSERT((int)PS_JSON == PS_IDL_KIND_JSON);
 
 /* What must be known of a column before its first value is written. */
 typedef struct {
@@ -44,7 +45,7 @@ static void write_value(PsWriter *writer, gint16 field, const PsValue *value, GS
     ps_write_double(writer, is_null ? 0 : value->real);
   } else if (field == COLUMN_BOOLEANS) {
     ps_write_bool_item(writer, !is_null && value->number != 0);
-  } else if (value->type.kind == PS_TEXT) {
+  } else if (ps_type_has_text(value->type)) {
     ps_write_string(writer, value->text);
   } else {
     ps_value_append(value, g_string_truncate(scratch, 0));
@@ -54,6 +55,7 @@ static void write_value(PsWriter *writer, gint16 field, const PsValue *value, GS
 
 static void write_column(PsWriter *writer, const PsRows *rows, guint column, GString *scratch) {
   PsKind kind = g_array_index(rows->kinds, PsKind, column);
+  if (kind == PS_NULL) kind = PS_TEXT; /* as SELECT NULL gives */
   Shape shape = measure(rows, column, kind);
   guint n_rows = ps_rows_count(rows);
   ps_write_struct(writer);
@@ -97,6 +99,11 @@ static void write_optional_rows(PsWriter *writer, gint16 field, const PsRows *ro
   write_rows(writer, rows, scratch);
 }
 
+void ps_rows_write_field(const PsRows *rows, gint16 field, PsWriter *writer) {
+  g_autoptr(GString) scratch = g_string_new(NULL);
+  write_optional_rows(writer, field, rows, scratch);
+}
+
 void ps_result_write(const PsResult *result, PsWriter *writer) {
   g_autoptr(GString) scratch = g_string_new(NULL);
   ps_write_struct(writer);
@@ -111,8 +118,10 @@ void ps_result_write(const PsResult *result, PsWriter *writer) {
   ps_write_struct(writer);
   ps_write_i64_field(writer, STATS_ELAPSED_US, result->elapsed_us);
   ps_write_bool_field(writer, STATS_CACHED, result->cached);
+  if (result->unconfirmed) ps_write_bool_field(writer, STATS_UNCONFIRMED, TRUE);
   ps_write_struct_end(writer);
 
   if (result->plan != NULL) ps_write_string_field(writer, ANSWER_PLAN, result->plan);
+  if (result->snapshot != NULL) ps_write_string_field(writer, ANSWER_SNAPSHOT, result->snapshot);
   ps_write_struct_end(writer);
 }

@@ -1,9 +1,11 @@
 #include "server/thrift/ps-idl-catalog.h"
 
 #include "server/thrift/ps-idl-fields.h"
+#include "storage/schema/ps-fields.h"
 
 G_STATIC_ASSERT((int)PS_ROLE_MEASURE == PS_IDL_ROLE_MEASURE);
 G_STATIC_ASSERT((int)PS_PAIRS_NONE == PS_IDL_PAIR_MODE_NONE);
+G_STATIC_ASSERT((int)PS_MODE_REPEATED == PS_IDL_FIELD_MODE_REPEATED);
 
 static void ids_to_names(const PsSchema *schema, const GArray *ids, GPtrArray *names) {
   for (guint i = 0; i < ids->len; i++)
@@ -21,34 +23,52 @@ static gboolean names_to_ids(const PsSchema *schema, const GPtrArray *names, GAr
   return TRUE;
 }
 
-static void schema_to_idl(const PsSchema *schema, PsIdlSchema *out) {
-  for (guint i = 0; i < schema->columns->len; i++) {
-    const PsColumn *column = schema->columns->pdata[i];
-    PsIdlSchemaColumn *item = ps_idl_append(out->columns, PS_IDL_TYPE_SCHEMA_COLUMN);
+static void fields_to_idl(const GPtrArray *fields, gboolean has_modes, GPtrArray *out) {
+  for (guint i = 0; i < fields->len; i++) {
+    const PsColumn *column = fields->pdata[i];
+    PsIdlSchemaColumn *item = ps_idl_append(out, PS_IDL_TYPE_SCHEMA_COLUMN);
     item->id = (gint32)column->id;
     item->name = g_strdup(column->name);
     item->type = g_strdup(ps_type_name(column->type));
     item->role = (PsIdlRole)column->role;
     item->pairs = (PsIdlPairMode)column->pairs;
     item->multi = column->multi;
+    if (has_modes) PS_IDL_SET(item, mode, (PsIdlFieldMode)ps_field_mode(column));
+    if (column->parent_id != 0) PS_IDL_SET(item, parent_id, (gint32)column->parent_id);
+    if (column->is_anonymous) PS_IDL_SET(item, anonymous, TRUE);
   }
+}
+
+static void schema_to_idl(const PsSchema *schema, PsIdlSchema *out) {
+  fields_to_idl(schema->columns, ps_schema_is_nested(schema), out->columns);
+  fields_to_idl(schema->groups, TRUE, out->groups);
+  out->__isset_groups = schema->groups->len > 0;
   ids_to_names(schema, schema->key, out->key);
   ids_to_names(schema, schema->cluster_by, out->cluster_by);
   if (schema->partition_by != 0)
     PS_IDL_SET_TEXT(out, partition_by, ps_schema_column(schema, schema->partition_by)->name);
   PS_IDL_SET_TEXT(out, timezone, schema->timezone);
   out->kept_versions = (gint32)schema->kept_versions;
+  PS_IDL_SET(out, retention_s, schema->retention_s);
+  if (schema->expire_after_days != 0)
+    PS_IDL_SET(out, expire_after_days, (gint32)schema->expire_after_days);
   out->next_column_id = (gint32)schema->next_column_id;
   ps_idl_copy_strings(schema->load_options, out->load_options);
 }
 
-static gboolean add_column(PsSchema *schema, const PsIdlSchemaColumn *given, GError **error) {
+static gboolean add_field(PsSchema *schema, const PsIdlSchemaColumn *given, gboolean is_group,
+                          GError **error) {
   PsColumn column = {.id = (guint32)given->id,
                      .name = (char *)ps_idl_text(given->name),
                      .role = (PsRole)given->role,
                      .pairs = (PsPairMode)given->pairs,
-                     .multi = given->multi};
-  if (!ps_type_parse(ps_idl_text(given->type), &column.type))
+                     .multi = given->multi,
+                     .type = {PS_JSON, 0},
+                     .parent_id = (guint32)given->parent_id,
+                     .is_repeated = given->mode == PS_IDL_FIELD_MODE_REPEATED,
+                     .is_required = given->mode == PS_IDL_FIELD_MODE_REQUIRED,
+                     .is_anonymous = given->anonymous};
+  if (!is_group && !ps_type_parse(ps_idl_text(given->type), &column.type))
     return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
                    "column \"%.200s\" has the unknown type \"%.40s\"; use text, integer, "
                    "decimal(N), double, boolean, date or timestamp",
@@ -58,8 +78,10 @@ static gboolean add_column(PsSchema *schema, const PsIdlSchemaColumn *given, GEr
 
 static PsSchema *schema_from_idl(const PsIdlSchema *given, GError **error) {
   g_autoptr(PsSchema) schema = ps_schema_new();
+  for (guint i = 0; i < given->groups->len; i++)
+    if (!add_field(schema, given->groups->pdata[i], TRUE, error)) return NULL;
   for (guint i = 0; i < given->columns->len; i++)
-    if (!add_column(schema, given->columns->pdata[i], error)) return NULL;
+    if (!add_field(schema, given->columns->pdata[i], FALSE, error)) return NULL;
   if (!names_to_ids(schema, given->key, schema->key, error) ||
       !names_to_ids(schema, given->cluster_by, schema->cluster_by, error))
     return NULL;
@@ -70,6 +92,8 @@ static PsSchema *schema_from_idl(const PsIdlSchema *given, GError **error) {
   }
   schema->timezone = g_strdup(given->timezone);
   if (given->__isset_kept_versions) schema->kept_versions = (guint32)given->kept_versions;
+  if (given->__isset_retention_s) schema->retention_s = (guint32)given->retention_s;
+  schema->expire_after_days = (guint32)given->expire_after_days;
   schema->next_column_id = MAX(schema->next_column_id, (guint32)given->next_column_id);
   ps_idl_copy_strings(given->load_options, schema->load_options);
   return ps_schema_seal(schema, error) ? g_steal_pointer(&schema) : NULL;

@@ -17,3 +17,18 @@ void ps_result_write(const PsResult *result, PsWriter *writer);
 
 /* Reads an Answer. Returns: (transfer full): a result, of no use if @reader has met a fault. */
 PsResult *ps_result_read(PsWireReader *reader);
+
+/* A field that holds Rows, for other structs than Answer. The second replaces *@rows. */
+void ps_rows_write_field(const PsRows *rows, gint16 field, PsWriter *writer);
+void ps_rows_read_field(PsWireReader *reader, const PsWireField *field, PsRows **rows);
+
+/* The same for a list of Condition, and for a string, which replaces *@text. */
+void ps_conditions_write_field(PsWriter *writer, gint16 id, const GPtrArray *conditions);
+gboolean ps_conditions_read_field(PsWireReader *reader, const PsWireField *field,
+                                  GPtrArray *conditions, GError **error);
+void ps_text_read_field(PsWireReader *reader, const PsWireField *field, char **text);
+
+/* A list of Parameter, from and to @request's. Reading fails as ps_request_read() does. */
+void ps_parameters_write_field(PsWriter *writer, gint16 id, const PsRequest *request);
+gboolean ps_parameters_read_field(PsWireReader *reader, const PsWireField *field,
+                                  PsRequest *request, GError **error);

@@ -2,10 +2,11 @@
 #pragma once
 #include <gio/gio.h>
 
+#include "server/net/ps-socket.h"
 #include "thrift/runtime/ps-codec.h"
 
 typedef struct {
-  int socket; /* it blocks */
+  PsSocket socket; /* it blocks */
   PsCodec *codec;
   gboolean is_framed;    /* at first it is */
   gsize max_reply_bytes; /* a longer one is PS_ERROR_LIMIT */
@@ -23,13 +24,17 @@ gboolean ps_link_fail_outdated(const char *address, const char *method, GError *
 
 /* Connects to any server. A silence of @timeout_ms in an exchange is PS_ERROR_TIMEOUT.
  * Returns: (transfer full): the link, or NULL. */
-PsLink *ps_link_connect(GSocketConnectable *server, gint64 timeout_ms, GError **error);
+PsLink *ps_link_connect(GSocketConnectable *server, gint64 timeout_ms, GCancellable *cancellable,
+                        GError **error);
+/* Before the first exchange: puts it under the nullable @tls, with @server's name to be proved. */
+void ps_link_use_tls(PsLink *link, GSocketConnectable *server, const PsTls *tls);
 /* 0 for none. */
 void ps_link_set_timeout(const PsLink *link, gint64 timeout_ms);
 
-/* Connects to a Selector server, and checks that Thrift is spoken there; if not, that is
- * PS_ERROR_UNSUPPORTED. Returns: (transfer full): the link, with no time-out, or NULL. */
-PsLink *ps_link_open(GSocketConnectable *server, GError **error);
+/* Connects to a Selector server, under the nullable @tls, and checks that Thrift is spoken there.
+ * If not, or if TLS fails, that is PS_ERROR_UNSUPPORTED.
+ * Returns: (transfer full): the link, with no time-out, or NULL. */
+PsLink *ps_link_open(GSocketConnectable *server, const PsTls *tls, GError **error);
 void ps_link_free(PsLink *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsLink, ps_link_free)
 
@@ -38,6 +43,10 @@ gboolean ps_link_is_stale(const PsLink *link);
 
 /* Sends @request, framed already if the link is, and waits for the message that answers it. */
 gboolean ps_link_exchange(PsLink *link, const GString *request, GError **error);
+
+/* The same, but @cancellable (nullable) breaks the connection. */
+gboolean ps_link_exchange_unless(PsLink *link, const GString *request, GCancellable *cancellable,
+                                 GError **error);
 
 /* Starts on the last reply, which can be read once. */
 PsWireReader ps_link_read_reply(PsLink *link, PsMessageHeader *header);

@@ -1,8 +1,12 @@
 #include "server/thrift/ps-selector-methods.h"
 
+#include "server/access/ps-method-levels.h"
+#include "server/coordinator/ps-role.h"
 #include "server/thrift/ps-idl-catalog.h"
 #include "server/thrift/ps-idl-fields.h"
+#include "server/thrift/ps-idl-joins.h"
 #include "server/thrift/ps-idl-query.h"
+#include "server/thrift/ps-idl-writes.h"
 #include "server/thrift/ps-thrift-limits.h"
 
 static PsService *service_of(const PsCall *call) {
@@ -33,6 +37,11 @@ static gboolean return_change(PsCall *call, PsChange *given) {
   return change != NULL && return_struct(call, ps_change_to_idl(change));
 }
 
+static gboolean return_report(PsCall *call, PsWriteReport *given) {
+  g_autoptr(PsWriteReport) report = given;
+  return report != NULL && return_struct(call, ps_write_report_to_idl(report));
+}
+
 static gboolean return_list(PsCall *call, GPtrArray *given, GCopyFunc to_idl) {
   g_autoptr(GPtrArray) items = given;
   if (items == NULL) return FALSE;
@@ -52,28 +61,61 @@ static gboolean write_answer(PsCall *call, const PsResult *result, GError **erro
                  PS_THRIFT_MAX_REPLY_BYTES >> 20);
 }
 
+static gboolean return_answer(PsCall *call, PsRequest *request, GError **error) {
+  g_autoptr(PsResult) result = ps_service_query_one(service_of(call), request, error);
+  if (result == NULL) return FALSE;
+  ps_write_field(&call->writer, PS_RESULT_FIELD, T_STRUCT);
+  return write_answer(call, result, error);
+}
+
 static gboolean ping(PsCall *call, gpointer arguments, G_GNUC_UNUSED GError **error) {
   const PsIdlSelectorPingArgs *args = arguments;
   ps_write_string_field(&call->writer, PS_RESULT_FIELD, ps_idl_text(args->text));
   return TRUE;
 }
 
+static gboolean authenticate(PsCall *call, gpointer arguments, GError **error) {
+  const PsIdlSelectorAuthenticateArgs *args = arguments;
+  ps_caller_show_token(call->caller, ps_idl_text(args->token));
+  ps_write_string_field(&call->writer, PS_RESULT_FIELD,
+                        ps_level_name(ps_caller_level(call->caller)));
+  return ps_caller_check(call->caller, PS_LEVEL_READ, call->method->name, error);
+}
+
+/* Goes on to a method's only argument, a struct. Returns: FALSE at the end of the arguments. */
+static gboolean find_argument(PsWireReader *reader, PsWireField *field) {
+  while (ps_read_field(reader, field)) {
+    if (field->id == PS_IDL_FIRST_ARGUMENT) {
+      ps_read_struct_field(reader, field);
+      return TRUE;
+    }
+    ps_read_skip_field(reader, field);
+  }
+  return FALSE;
+}
+
 static gboolean query(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
   PsWireReader *reader = &call->reader;
   g_autoptr(PsRequest) request = ps_request_new();
-  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
-    if (field.id != PS_IDL_FIRST_ARGUMENT) {
-      ps_read_skip_field(reader, &field);
-      continue;
-    }
-    ps_read_struct_field(reader, &field);
+  for (PsWireField field = ps_read_struct(reader); find_argument(reader, &field);)
     if (!ps_request_read(reader, request, error)) return FALSE;
+  return ps_read_end(reader, error) && return_answer(call, request, error);
+}
+
+static gboolean sql(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  enum { STATEMENT = PS_IDL_FIRST_ARGUMENT, PARAMETERS };
+  PsWireReader *reader = &call->reader;
+  g_autoptr(PsRequest) request = ps_request_new();
+  request->sql = g_strdup("");
+  for (PsWireField field = ps_read_struct(reader); ps_read_field(reader, &field);) {
+    if (field.id == STATEMENT)
+      ps_text_read_field(reader, &field, &request->sql);
+    else if (field.id != PARAMETERS)
+      ps_read_skip_field(reader, &field);
+    else if (!ps_parameters_read_field(reader, &field, request, error))
+      return FALSE;
   }
-  if (!ps_read_end(reader, error)) return FALSE;
-  g_autoptr(PsResult) result = ps_service_query_one(service_of(call), request, error);
-  if (result == NULL) return FALSE;
-  ps_write_field(&call->writer, PS_RESULT_FIELD, T_STRUCT);
-  return write_answer(call, result, error);
+  return ps_read_end(reader, error) && return_answer(call, request, error);
 }
 
 static gboolean read_requests(PsWireReader *reader, const PsWireField *field, GPtrArray *requests,
@@ -170,6 +212,47 @@ static gboolean drop_table(PsCall *call, gpointer arguments, GError **error) {
   return return_change(call, service->drop(service, ps_idl_text(args->table), NULL, error));
 }
 
+static gboolean create(PsCall *call, gpointer arguments, GError **error) {
+  const PsIdlSelectorCreateArgs *args = arguments;
+  PsService *service = service_of(call);
+  g_autoptr(PsDefinition) definition = ps_definition_from_idl(args->definition, error);
+  return definition != NULL &&
+         return_change(call, service->create(service, ps_idl_text(args->table), definition, error));
+}
+
+static gboolean alter(PsCall *call, gpointer arguments, GError **error) {
+  const PsIdlSelectorAlterArgs *args = arguments;
+  PsService *service = service_of(call);
+  g_autoptr(PsDefinition) definition = ps_definition_from_idl(args->definition, error);
+  return definition != NULL &&
+         return_change(call, service->alter(service, ps_idl_text(args->table), definition, error));
+}
+
+static gboolean write_records(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  PsWireReader *reader = &call->reader;
+  g_autoptr(PsEdits) edits = ps_edits_new("");
+  for (PsWireField field = ps_read_struct(reader); find_argument(reader, &field);)
+    if (!ps_edits_read(reader, edits, error)) return FALSE;
+  return ps_read_end(reader, error) &&
+         return_report(call, service_of(call)->write(service_of(call), edits, error));
+}
+
+static gboolean delete_where(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  PsWireReader *reader = &call->reader;
+  g_autoptr(PsRequest) which = ps_request_new();
+  PsDeletion deletion = {.which = which};
+  for (PsWireField field = ps_read_struct(reader); find_argument(reader, &field);)
+    if (!ps_deletion_read(reader, which, &deletion, error)) return FALSE;
+  return ps_read_end(reader, error) && ps_deletion_check(&deletion, error) &&
+         (!deletion.purges || ps_caller_check(call->caller, PS_LEVEL_ADMIN, "a purge", error)) &&
+         return_report(call, service_of(call)->delete_where(service_of(call), &deletion, error));
+}
+
+static gboolean compact(PsCall *call, gpointer arguments, GError **error) {
+  const PsIdlSelectorCompactArgs *args = arguments;
+  return service_of(call)->compact(service_of(call), ps_idl_text(args->table), error);
+}
+
 static gboolean preview_load(PsCall *call, gpointer arguments, GError **error) {
   const PsIdlSelectorPreviewLoadArgs *args = arguments;
   PsService *service = service_of(call);
@@ -218,10 +301,53 @@ static gboolean abort_load(PsCall *call, gpointer arguments, G_GNUC_UNUSED GErro
   return TRUE;
 }
 
+static gboolean take_step(PsCall *call, GString *(*take)(PsService *, const GString *, GError **),
+                          const GByteArray *step, GError **error) {
+  g_autoptr(GString) question =
+      step != NULL ? g_string_new_len((const char *)step->data, step->len) : g_string_new(NULL);
+  g_autoptr(GString) reply = take(service_of(call), question, error);
+  if (reply != NULL) ps_write_blob_field(&call->writer, PS_RESULT_FIELD, ps_blob_of_string(reply));
+  return reply != NULL;
+}
+
+static gboolean backup(PsCall *call, gpointer arguments, GError **error) {
+  const PsIdlSelectorBackupArgs *args = arguments;
+  return take_step(call, service_of(call)->backup, args->step, error);
+}
+
+static gboolean restore(PsCall *call, gpointer arguments, GError **error) {
+  const PsIdlSelectorRestoreArgs *args = arguments;
+  return take_step(call, service_of(call)->restore, args->step, error);
+}
+
+/* Takes over the nullable @document. */
+static gboolean return_document(PsCall *call, GBytes *document) {
+  if (document == NULL) return FALSE;
+  g_autofree char *text = g_strndup(g_bytes_get_data(document, NULL), g_bytes_get_size(document));
+  g_bytes_unref(document);
+  ps_write_string_field(&call->writer, PS_RESULT_FIELD, text);
+  return TRUE;
+}
+
+static gboolean verify(PsCall *call, gpointer arguments, GError **error) {
+  const char *table = ps_idl_text(((const PsIdlSelectorVerifyArgs *)arguments)->table);
+  return return_document(
+      call, service_of(call)->verify(service_of(call), *table != '\0' ? table : NULL, error));
+}
+
+static gboolean cluster_status(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  return return_document(call, service_of(call)->cluster_status(service_of(call), error));
+}
+
 static const PsMethod methods[] = {
     {"query", query, NULL, NULL},
+    {"sql", sql, NULL, NULL},
     {"batch", batch, NULL, NULL},
+    {"write", write_records, NULL, NULL},
+    {"views", ps_serve_views, ps_idl_selector_views_args_get_type, NULL},
+    {"view", ps_serve_view, ps_idl_selector_view_args_get_type, NULL},
     {"ping", ping, ps_idl_selector_ping_args_get_type, NULL},
+    {"authenticate", authenticate, ps_idl_selector_authenticate_args_get_type, NULL},
     {"tables", tables, ps_idl_selector_tables_args_get_type, NULL},
     {"plain_tables", plain_tables, ps_idl_selector_plain_tables_args_get_type, NULL},
     {"describe", describe, ps_idl_selector_describe_args_get_type, NULL},
@@ -229,6 +355,11 @@ static const PsMethod methods[] = {
     {"rollback", rollback, ps_idl_selector_rollback_args_get_type, NULL},
     {"drop_partition", drop_partition, ps_idl_selector_drop_partition_args_get_type, NULL},
     {"drop_table", drop_table, ps_idl_selector_drop_table_args_get_type, NULL},
+    {"create", create, ps_idl_selector_create_args_get_type, NULL},
+    {"alter", alter, ps_idl_selector_alter_args_get_type, NULL},
+    {"delete_where", delete_where, NULL, NULL},
+    {"compact", compact, ps_idl_selector_compact_args_get_type, NULL},
+    {"verify", verify, ps_idl_selector_verify_args_get_type, NULL},
     {"preview_load", preview_load, ps_idl_selector_preview_load_args_get_type, NULL},
     {"begin_load", begin_load, ps_idl_selector_begin_load_args_get_type, NULL},
     {"renew_load", renew_load, ps_idl_selector_renew_load_args_get_type, NULL},
@@ -236,14 +367,35 @@ static const PsMethod methods[] = {
     {"add_segment", add_segment, ps_idl_selector_add_segment_args_get_type, NULL},
     {"publish_load", publish_load, ps_idl_selector_publish_load_args_get_type, NULL},
     {"abort_load", abort_load, ps_idl_selector_abort_load_args_get_type, NULL},
+    {"backup", backup, ps_idl_selector_backup_args_get_type, NULL},
+    {"restore", restore, ps_idl_selector_restore_args_get_type, NULL},
+    {"cluster_status", cluster_status, ps_idl_selector_cluster_status_args_get_type, NULL},
     {0},
 };
 
+static gboolean refuse_as_node(PsCall *call, G_GNUC_UNUSED gpointer arguments, GError **error) {
+  return ps_coordinator_check_takes_clients(service_of(call), error);
+}
+
+static gpointer make_node_methods(G_GNUC_UNUSED gpointer data) {
+  static PsMethod table[G_N_ELEMENTS(methods)];
+  for (gsize i = 0; methods[i].name != NULL; i++) {
+    gboolean is_kept = methods[i].run == ping || methods[i].run == authenticate ||
+                       methods[i].run == cluster_status;
+    table[i] = is_kept ? methods[i] : (PsMethod){.name = methods[i].name, .run = refuse_as_node};
+  }
+  return table;
+}
+
 PsDispatcher ps_selector_dispatcher(PsSelectorContext *context) {
+  static GOnce node_methods = G_ONCE_INIT;
+  gboolean takes_clients = ps_coordinator_check_takes_clients(context->service, NULL);
   return (PsDispatcher){
       .service = "Selector",
-      .methods = methods,
+      .methods = takes_clients ? methods : g_once(&node_methods, make_node_methods, NULL),
+      .serves_neighbours = takes_clients,
       .write_failure = write_failure,
+      .admit = ps_admit_to_selector,
       .context = context,
       .budget = {PS_THRIFT_MAX_LIST_ITEMS, PS_THRIFT_MAX_STRUCTS},
   };

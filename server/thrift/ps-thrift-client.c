@@ -7,6 +7,7 @@
 #include "server/thrift/ps-idl-catalog.h"
 #include "server/thrift/ps-idl-fields.h"
 #include "server/thrift/ps-idl-query.h"
+#include "server/thrift/ps-idl-writes.h"
 #include "storage/shard/ps-files.h"
 #include "thrift/runtime/ps-dispatch.h"
 
@@ -145,6 +146,81 @@ static PsChange *drop(PsService *self, const char *table, const char *partition,
   return HAS_VALUE(reply, error) ? ps_change_from_idl(reply->success) : NULL;
 }
 
+static PsChange *create(PsService *self, const char *table, const PsDefinition *definition,
+                        GError **error) {
+  PsIdlSelectorCreateArgs *args = NEW_ARGS(create);
+  args->table = g_strdup(table);
+  ps_definition_to_idl(definition, args->definition);
+  ps_autounref PsIdlSelectorCreateResult *reply =
+      CALL(self, create, args, PS_CALL_REPEATABLE, error);
+  return HAS_VALUE(reply, error) ? ps_change_from_idl(reply->success) : NULL;
+}
+
+static PsChange *alter(PsService *self, const char *table, const PsDefinition *definition,
+                       GError **error) {
+  PsIdlSelectorAlterArgs *args = NEW_ARGS(alter);
+  args->table = g_strdup(table);
+  ps_definition_to_idl(definition, args->definition);
+  ps_autounref PsIdlSelectorAlterResult *reply = CALL(self, alter, args, PS_CALL_ONCE, error);
+  return HAS_VALUE(reply, error) ? ps_change_from_idl(reply->success) : NULL;
+}
+
+/* A call of write or, without edits, of delete_where, whose result is the same. */
+typedef struct {
+  const PsEdits *edits;
+  PsDeletion deletion; /* its id is that of either */
+  PsIdlSelectorWriteResult *reply;
+} Writing;
+
+static void write_writing(gpointer data, G_GNUC_UNUSED PsCodec *codec, PsWriter *writer) {
+  const Writing *writing = data;
+  ps_write_struct(writer);
+  ps_write_field(writer, PS_IDL_FIRST_ARGUMENT, T_STRUCT);
+  if (writing->edits != NULL)
+    ps_edits_write(writing->edits, writing->deletion.request_id, writer);
+  else
+    ps_deletion_write(&writing->deletion, writer);
+  ps_write_struct_end(writer);
+}
+
+static gboolean read_writing(gpointer data, PsCodec *codec, PsWireReader *reader, GError **error) {
+  Writing *writing = data;
+  writing->reply = ps_codec_read_rest(codec, reader, PS_IDL_TYPE_SELECTOR_WRITE_RESULT, error);
+  return writing->reply != NULL;
+}
+
+static PsWriteReport *send_writing(PsService *self, const char *method, Writing writing,
+                                   GError **error) {
+  g_autofree char *own_id = g_uuid_string_random();
+  if (writing.deletion.request_id == NULL) writing.deletion.request_id = own_id;
+  PsChannelCall call = {method, PS_CALL_WRITE, write_writing, read_writing, &writing};
+  g_autoptr(GError) cause = NULL;
+  gboolean is_answered = ps_channel_run(((Client *)self)->channel, &call, &cause);
+  ps_autounref PsIdlSelectorWriteResult *reply = writing.reply;
+  if (is_answered && HAS_VALUE(reply, &cause)) return ps_write_report_from_idl(reply->success);
+  if (g_error_matches(cause, PS_ERROR, PS_ERROR_IN_DOUBT))
+    g_prefix_error(&cause, "request %s: ", writing.deletion.request_id);
+  g_propagate_error(error, g_steal_pointer(&cause));
+  return NULL;
+}
+
+static PsWriteReport *write_records(PsService *self, const PsEdits *edits, GError **error) {
+  Writing writing = {.edits = edits, .deletion.request_id = edits->request_id};
+  return send_writing(self, "write", writing, error);
+}
+
+static PsWriteReport *delete_where(PsService *self, const PsDeletion *deletion, GError **error) {
+  return send_writing(self, "delete_where", (Writing){.deletion = *deletion}, error);
+}
+
+static gboolean compact(PsService *self, const char *table, GError **error) {
+  PsIdlSelectorCompactArgs *args = NEW_ARGS(compact);
+  args->table = g_strdup(table);
+  ps_autounref PsIdlSelectorCompactResult *reply =
+      CALL(self, compact, args, PS_CALL_REPEATABLE, error);
+  return SUCCEEDED(reply, error);
+}
+
 static PsLoadTicket *begin_load(PsService *self, const char *table, GError **error) {
   PsIdlSelectorBeginLoadArgs *args = NEW_ARGS(begin_load);
   args->table = g_strdup(table);
@@ -239,6 +315,46 @@ static void abort_load(PsService *self, guint64 serial) {
   if (reply != NULL) g_object_unref(reply);
 }
 
+static GByteArray *step_to_idl(const GString *question) {
+  return g_byte_array_append(g_byte_array_new(), (const guint8 *)question->str,
+                             (guint)question->len);
+}
+
+static GString *step_from_idl(const GByteArray *reply) {
+  return reply != NULL ? g_string_new_len((const char *)reply->data, reply->len)
+                       : g_string_new(NULL);
+}
+
+static GString *backup(PsService *self, const GString *question, GError **error) {
+  PsIdlSelectorBackupArgs *args = NEW_ARGS(backup);
+  args->step = step_to_idl(question);
+  ps_autounref PsIdlSelectorBackupResult *reply =
+      CALL(self, backup, args, PS_CALL_REPEATABLE, error);
+  return HAS_VALUE(reply, error) ? step_from_idl(reply->success) : NULL;
+}
+
+static GString *restore(PsService *self, const GString *question, GError **error) {
+  PsIdlSelectorRestoreArgs *args = NEW_ARGS(restore);
+  args->step = step_to_idl(question);
+  ps_autounref PsIdlSelectorRestoreResult *reply =
+      CALL(self, restore, args, PS_CALL_REPEATABLE, error);
+  return HAS_VALUE(reply, error) ? step_from_idl(reply->success) : NULL;
+}
+
+static GBytes *cluster_status(PsService *self, GError **error) {
+  ps_autounref PsIdlSelectorClusterStatusResult *reply =
+      CALL(self, cluster_status, NEW_ARGS(cluster_status), PS_CALL_REPEATABLE, error);
+  return HAS_VALUE(reply, error) ? g_bytes_new(reply->success, strlen(reply->success)) : NULL;
+}
+
+static GBytes *verify(PsService *self, const char *table, GError **error) {
+  PsIdlSelectorVerifyArgs *args = NEW_ARGS(verify);
+  args->table = g_strdup(table != NULL ? table : "");
+  ps_autounref PsIdlSelectorVerifyResult *reply =
+      CALL(self, verify, args, PS_CALL_REPEATABLE, error);
+  return HAS_VALUE(reply, error) ? g_bytes_new(reply->success, strlen(reply->success)) : NULL;
+}
+
 static void client_free(PsService *self) {
   ps_channel_free(((Client *)self)->channel);
   g_free(self);
@@ -246,7 +362,10 @@ static void client_free(PsService *self) {
 
 PsService *ps_thrift_client_new(const char *address, GError **error) {
   PsChannel *channel = ps_channel_new(address, error);
-  if (channel == NULL) return NULL;
+  return channel != NULL ? ps_thrift_client_new_over(channel) : NULL;
+}
+
+PsService *ps_thrift_client_new_over(PsChannel *channel) {
   Client *client = g_new(Client, 1);
   client->channel = channel;
   client->service = (PsService){
@@ -257,12 +376,21 @@ PsService *ps_thrift_client_new(const char *address, GError **error) {
       .history = history,
       .rollback = rollback,
       .drop = drop,
+      .create = create,
+      .alter = alter,
+      .write = write_records,
+      .delete_where = delete_where,
+      .compact = compact,
       .begin_load = begin_load,
       .renew_load = renew_load,
       .preview_load = preview_load,
       .add_segment = add_segment,
       .publish_load = publish_load,
       .abort_load = abort_load,
+      .backup = backup,
+      .restore = restore,
+      .cluster_status = cluster_status,
+      .verify = verify,
       .free = client_free,
   };
   return &client->service;

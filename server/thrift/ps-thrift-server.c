@@ -3,16 +3,20 @@
 #include <gio/gio.h>
 #include <unistd.h>
 
+#include "server/coordinator/ps-role.h"
 #include "server/hbase/ps-gateway.h"
 #include "server/net/ps-listen.h"
 #include "server/net/ps-port.h"
 #include "server/thrift/ps-selector-methods.h"
 #include "server/thrift/ps-thrift-limits.h"
+#include "storage/value/ps-memory.h"
 
-/* Far more workers than cores, so that a small call finds one free while long ones run. A waiting
- * worker costs only its stack, and epoll wakes the one that waited last, whose caches are warm. */
-enum { MIN_WORKERS = 64, WORKERS_PER_CORE = 4 };
-enum { MAX_HELD_BYTES = 1 << 30, STALL_TIMEOUT_MS = 60000, STOP_TIMEOUT_MS = 3000 };
+/* A port adds a worker whenever all are busy, so a small call finds one while long ones run. It
+ * starts with few, as each comes to keep its own caches in the allocators. */
+enum { MIN_WORKERS = 12, WORKERS_PER_CORE = 2 };
+enum { SPARE_WORKERS = 8 }; /* with which to refuse calls while the others are busy */
+enum { MAX_HELD_BYTES = 1 << 30, HELD_SHARE_OF_CAP = 48 };
+enum { STALL_TIMEOUT_MS = 60000, STOP_TIMEOUT_MS = 3000 };
 enum { LINGER_US = 250 }; /* long enough for an interpreted client to turn around */
 
 static const struct {
@@ -34,6 +38,7 @@ typedef struct {
 
 struct PsThriftServer {
   const char *host;
+  guint max_calls;
   PsSelectorContext context;
   PsHbase *hbase;
   PsGateway *gateway;
@@ -41,20 +46,21 @@ struct PsThriftServer {
   const PsDispatcher *dispatchers[PS_N_THRIFT_SERVICES + 1];
 };
 
-PsThriftServer *ps_thrift_server_new(PsService *coordinator, const char *host,
-                                     gint64 scanner_lease_ms) {
+PsThriftServer *ps_thrift_server_new(PsService *coordinator, PsJoins *joins, const char *host,
+                                     gint64 scanner_lease_ms, guint max_calls) {
   PsThriftServer *server = g_new0(PsThriftServer, 1);
   server->host = host;
-  server->context = (PsSelectorContext){coordinator, ps_uploads_new(coordinator)};
+  server->max_calls = max_calls;
+  server->context = (PsSelectorContext){coordinator, ps_uploads_new(coordinator), joins};
   server->hbase = ps_hbase_new(coordinator);
   server->gateway = ps_gateway_new(server->hbase, scanner_lease_ms);
   Door *doors = server->doors;
   doors[PS_SERVES_SELECTOR].dispatcher = ps_selector_dispatcher(&server->context);
-  doors[PS_SERVES_SELECTOR].dispatcher.serves_neighbours = TRUE;
   doors[PS_SERVES_THRIFT1].dispatcher = ps_gateway_dispatcher(server->gateway, PS_THRIFT1);
   doors[PS_SERVES_THRIFT2].dispatcher = ps_gateway_dispatcher(server->gateway, PS_THRIFT2);
   for (gsize i = 0; i < PS_N_THRIFT_SERVICES; i++) {
     doors[i].listener = -1;
+    doors[i].dispatcher.conclude = ps_conclude_call;
     doors[i].dispatcher.neighbours = server->dispatchers;
     server->dispatchers[i] = &doors[i].dispatcher;
   }
@@ -69,7 +75,11 @@ gboolean ps_thrift_server_listen(PsThriftServer *server, PsThriftService service
   return door->listener >= 0;
 }
 
-static char *directions_to(PsThriftService service, guint16 port) {
+static char *directions_to(const PsThriftServer *server, PsThriftService service) {
+  g_autoptr(GError) refusal = NULL;
+  if (!ps_coordinator_check_takes_clients(server->context.service, &refusal))
+    return g_strdup(refusal->message);
+  guint16 port = server->doors[service].number;
   const char *clients = services[service].clients, *option = services[service].option;
   if (port == 0)
     return g_strdup_printf("the port for %s clients is off; start the server with %s", clients,
@@ -84,29 +94,36 @@ static void set_address(PsThriftServer *server, PsHbaseService service, guint16 
                          port != 0 ? port : server->doors[PS_SERVES_SELECTOR].number);
 }
 
-static gboolean open_door(Door *door, gsize max_request_bytes, GError **error) {
+static gboolean open_door(Door *door, gsize max_request_bytes, guint max_calls,
+                          const PsGuard *guard, const PsTls *tls, GError **error) {
   guint n_workers = WORKERS_PER_CORE * g_get_num_processors();
   PsPortLimits limits = {
       .n_workers = MAX(MIN_WORKERS, n_workers),
+      .most_workers = max_calls + SPARE_WORKERS,
+      .max_calls = max_calls,
       .max_connections = ps_raise_open_file_limit() / 2, /* storage and HTTP need the rest */
       .max_message_bytes = max_request_bytes,
-      .max_held_bytes = MAX_HELD_BYTES,
+      .max_held_bytes = ps_memory_within_cap(MAX_HELD_BYTES, HELD_SHARE_OF_CAP),
       .stall_timeout_ms = STALL_TIMEOUT_MS,
       .stop_timeout_ms = STOP_TIMEOUT_MS,
       .linger_us = g_get_num_processors() > 1 ? LINGER_US : 0,
+      .guard = guard,
+      .tls = tls,
   };
   door->port = ps_port_open(g_steal_fd(&door->listener), &door->dispatcher, &limits, error);
   return door->port != NULL;
 }
 
-gboolean ps_thrift_server_start(PsThriftServer *server, GError **error) {
+gboolean ps_thrift_server_start(PsThriftServer *server, const PsGuard *guard, const PsTls *tls,
+                                GError **error) {
   Door *doors = server->doors;
   set_address(server, PS_THRIFT1, doors[PS_SERVES_THRIFT1].number);
   set_address(server, PS_THRIFT2, doors[PS_SERVES_THRIFT2].number);
   for (PsThriftService i = 0; i < PS_N_THRIFT_SERVICES; i++)
-    doors[i].dispatcher.directions = doors[i].directions = directions_to(i, doors[i].number);
+    doors[i].dispatcher.directions = doors[i].directions = directions_to(server, i);
   for (gsize i = 0; i < PS_N_THRIFT_SERVICES; i++)
-    if (doors[i].listener >= 0 && !open_door(&doors[i], services[i].max_request_bytes, error))
+    if (doors[i].listener >= 0 &&
+        !open_door(&doors[i], services[i].max_request_bytes, server->max_calls, guard, tls, error))
       return FALSE;
   return TRUE;
 }

@@ -11,12 +11,16 @@
 enum { STRIPE_BITS = 6, CACHE_LINE_BYTES = 64, BOOKKEEPING_BYTES = 160 };
 enum { TRIM_SHARE = 16, LEAST_TRIM_BYTES = 16 << 20 };
 
+#define TURNOVER_US G_TIME_SPAN_MINUTE
+#define BURST_US (TURNOVER_US / 8)
+
 typedef struct {
   PsCacheKey key;
   gpointer value;
   atomic_uint n_pins; /* rises only under the stripe's lock */
-  gboolean was_used;  /* stripe's lock */
-  gsize n_bytes;      /* clock lock */
+  guint8 n_lives;
+  guint8 n_spared; /* how many more turns of the clock it outlasts; stripe's lock */
+  gsize n_bytes;   /* clock lock */
   GDestroyNotify free_value;
   GList link; /* clock lock */
 } Entry;
@@ -31,7 +35,9 @@ struct PsCache {
   GMutex clock_lock;
   GQueue clock;
   gsize used_bytes, budget_bytes;
-  gsize evicted_bytes; /* since the heap was last trimmed */
+  guint most_lives;
+  _Atomic gint64 rested_us; /* when its evictions would have ended, at one budget a turnover */
+  gsize evicted_bytes;      /* since the heap was last trimmed */
 };
 
 G_STATIC_ASSERT(sizeof(PsCacheKey) == 3 * sizeof(guint64)); /* no padding to hash or compare */
@@ -75,12 +81,12 @@ gsize ps_cache_used_bytes(PsCache *cache) {
   return cache->used_bytes;
 }
 
-/* Spares a pinned entry and, unless @even_if_used, gives a recently used one another turn. */
+/* Spares a pinned entry and, unless @even_if_used, one that has turns left. */
 static gboolean evict(PsCache *cache, Entry *entry, gboolean even_if_used) {
   Stripe *stripe = stripe_of(cache, &entry->key);
   g_mutex_lock(&stripe->lock);
-  gboolean is_spared = entry->n_pins > 0 || (entry->was_used && !even_if_used);
-  entry->was_used = FALSE;
+  gboolean is_spared = entry->n_pins > 0 || (entry->n_spared > 0 && !even_if_used);
+  entry->n_spared -= entry->n_spared > 0;
   if (!is_spared) g_hash_table_steal(stripe->entries, entry);
   g_mutex_unlock(&stripe->lock);
   if (is_spared) return FALSE;
@@ -99,11 +105,23 @@ static void return_evicted(PsCache *cache) {
   malloc_trim(0);
 }
 
+gboolean ps_cache_is_churning(const PsCache *cache) {
+  return cache->rested_us > g_get_monotonic_time() + BURST_US;
+}
+
+static void count_churn(PsCache *cache, gsize n_bytes) {
+  gint64 now_us = g_get_monotonic_time();
+  double share = n_bytes < cache->budget_bytes ? (double)n_bytes / (double)cache->budget_bytes : 1;
+  cache->rested_us = MAX(cache->rested_us, now_us) + (gint64)(share * TURNOVER_US);
+}
+
 static void make_room(PsCache *cache) {
-  for (guint turns = 2 * cache->clock.length;
+  gsize used_bytes = cache->used_bytes;
+  for (guint64 turns = (guint64)(cache->most_lives + 1) * cache->clock.length;
        turns > 0 && cache->clock.head != NULL && cache->used_bytes > cache->budget_bytes; turns--)
     if (!evict(cache, cache->clock.head->data, FALSE))
       g_queue_push_tail_link(&cache->clock, g_queue_pop_head_link(&cache->clock));
+  if (cache->used_bytes < used_bytes) count_churn(cache, used_bytes - cache->used_bytes);
   return_evicted(cache);
 }
 
@@ -151,7 +169,7 @@ static Entry *pin(PsPins *pins, const PsCacheKey *key, Entry *fresh) {
   g_mutex_lock(&stripe->lock);
   Entry *entry = g_hash_table_lookup(stripe->entries, key);
   if (entry != NULL)
-    entry->was_used = TRUE;
+    entry->n_spared = entry->n_lives;
   else if ((entry = fresh) != NULL)
     g_hash_table_add(stripe->entries, entry);
   if (entry != NULL) entry->n_pins++;
@@ -162,14 +180,22 @@ static Entry *pin(PsPins *pins, const PsCacheKey *key, Entry *fresh) {
 
 gpointer ps_cache_find(PsPins *pins, const PsCacheKey *key) {
   const Entry *entry = pin(pins, key, NULL);
-  return entry != NULL ? entry->value : NULL;
+  if (entry == NULL) return NULL;
+  __builtin_prefetch(entry->value);
+  return entry->value;
 }
 
 gpointer ps_cache_add(PsPins *pins, const PsCacheKey *key, gpointer value, gsize n_bytes,
                       GDestroyNotify free_value) {
+  return ps_cache_add_costly(pins, key, value, n_bytes, free_value, 1);
+}
+
+gpointer ps_cache_add_costly(PsPins *pins, const PsCacheKey *key, gpointer value, gsize n_bytes,
+                             GDestroyNotify free_value, guint8 n_lives) {
   PsCache *cache = pins->cache;
   Entry *fresh = g_new(Entry, 1);
-  *fresh = (Entry){*key, value, 0, FALSE, n_bytes + BOOKKEEPING_BYTES, free_value, {.data = fresh}};
+  *fresh = (Entry){*key,       value,          0, n_lives, n_lives - 1, n_bytes + BOOKKEEPING_BYTES,
+                   free_value, {.data = fresh}};
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->clock_lock);
   const Entry *entry = pin(pins, key, fresh);
   if (entry != fresh) {
@@ -177,6 +203,7 @@ gpointer ps_cache_add(PsPins *pins, const PsCacheKey *key, gpointer value, gsize
     return entry->value;
   }
   cache->used_bytes += fresh->n_bytes;
+  cache->most_lives = MAX(cache->most_lives, n_lives);
   make_room(cache);
   g_queue_push_tail_link(&cache->clock, &fresh->link);
   return value;

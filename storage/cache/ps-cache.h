@@ -14,6 +14,10 @@ PsCache *ps_cache_new(gsize budget_bytes);
 void ps_cache_free(PsCache *cache);
 gsize ps_cache_used_bytes(PsCache *cache);
 
+/* Whether it has lately evicted more than its budget a minute. What is added then soon goes again.
+ */
+gboolean ps_cache_is_churning(const PsCache *cache);
+
 typedef enum {
   PS_CACHED_HEADER,
   PS_CACHED_BLOCK,
@@ -25,6 +29,12 @@ typedef enum {
   PS_CACHED_KEYS,
   PS_CACHED_LEXICON,
   PS_CACHED_TEXT_IDS,
+  PS_CACHED_VERSION,
+  PS_CACHED_HOLDINGS,
+  PS_CACHED_BUNDLE,
+  PS_CACHED_BUNDLE_USES,
+  PS_CACHED_NOTE,
+  PS_CACHED_NOTE_WITH_RECORDS,
 } PsCachedKind;
 
 typedef struct {
@@ -69,6 +79,11 @@ gpointer ps_cache_find(PsPins *pins, const PsCacheKey *key);
 /* Takes over @value. Returns: it, pinned, or its equal if another thread was first. */
 gpointer ps_cache_add(PsPins *pins, const PsCacheKey *key, gpointer value, gsize n_bytes,
                       GDestroyNotify free_value);
+
+/* The same for a value that is costly for its size. If it is not used, it stays @n_lives times as
+ * long as another would. */
+gpointer ps_cache_add_costly(PsPins *pins, const PsCacheKey *key, gpointer value, gsize n_bytes,
+                             GDestroyNotify free_value, guint8 n_lives);
 
 /* Records that the value at @key, which the caller has pinned, has grown to @n_bytes. */
 void ps_cache_resize(PsCache *cache, const PsCacheKey *key, gsize n_bytes);

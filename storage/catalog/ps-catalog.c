@@ -1,46 +1,24 @@
-/* Keys: "serial"; "table/NAME", the pointer; and "version/TABLE_ID/NUMBER", the manifests. */
-#include "storage/catalog/ps-catalog.h"
-
+/* Following the registry, and reading tables and their versions. */
+#include "storage/catalog/ps-catalog-private.h"
 #include "storage/value/ps-suggest.h"
 
-#define SERIAL_KEY "serial"
-#define TABLE_PREFIX "table/"
-
-/* Stored as it is. */
-typedef struct {
-  guint64 table_id, oldest, current;
-} Pointer;
-
-typedef struct {
-  Pointer pointer;
-  GHashTable *loaded; /* number -> PsVersion: those of the kept versions that were asked for */
-} Table;
-
-struct PsCatalog {
-  PsStore *store;
-  GMutex write_lock; /* taken first, by whoever writes to the database */
-  guint64 last_serial;
-  GMutex lock; /* the rest */
-  GTree *tables;
-  GPtrArray *retired; /* PsVersion: no longer kept, but perhaps still leased */
-};
-
 static void table_free(gpointer data) {
-  Table *table = data;
+  PsKeptTable *table = data;
   g_hash_table_unref(table->loaded);
+  g_array_unref(table->kept);
   g_free(table);
 }
 
-static Table *add_table(PsCatalog *catalog, const char *name) {
-  Table *table = g_new0(Table, 1);
+static PsKeptTable *add_table(PsCatalog *catalog, const char *name) {
+  PsKeptTable *table = g_new0(PsKeptTable, 1);
+  table->kept = ps_editions_new();
   table->loaded = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ps_version_unref);
   g_tree_insert(catalog->tables, g_strdup(name), table);
   return table;
 }
 
 static gboolean get(const PsCatalog *catalog, const char *key, GBytes **value, GError **error) {
-  g_autoptr(GString) bytes = g_string_new(key);
-  return ps_database_get(catalog->store->catalog, 0, bytes, value, error);
+  return catalog->registry->get(catalog->registry, key, value, error);
 }
 
 static gboolean fail_damaged(const char *key, GError **error) {
@@ -48,42 +26,104 @@ static gboolean fail_damaged(const char *key, GError **error) {
                  key);
 }
 
-/* Leaves @value alone if there is no such key. */
-static gboolean get_fixed(const PsCatalog *catalog, const char *key, void *value, gsize n_bytes,
-                          GError **error) {
-  g_autoptr(GBytes) stored = NULL;
-  if (!get(catalog, key, &stored, error)) return FALSE;
-  if (stored == NULL) return TRUE;
-  if (g_bytes_get_size(stored) != n_bytes) return fail_damaged(key, error);
+static gboolean unpack(GBytes *stored, void *value, gsize n_bytes) {
+  if (g_bytes_get_size(stored) != n_bytes) return FALSE;
   memcpy(value, g_bytes_get_data(stored, NULL), n_bytes);
   return TRUE;
 }
 
-static int compare_names(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data) {
-  return strcmp(a, b);
+/* An @id of 0 drops the table. */
+static void move_pointer(PsCatalog *catalog, const char *name, guint64 id, GArray *kept) {
+  PsKeptTable *table = g_tree_lookup(catalog->tables, name);
+  if (table == NULL) table = add_table(catalog, name);
+  GHashTableIter next;
+  g_hash_table_iter_init(&next, table->loaded);
+  for (gpointer edition, version; g_hash_table_iter_next(&next, &edition, &version);) {
+    if (table->id == id && ps_editions_have(kept, GPOINTER_TO_SIZE(edition))) continue;
+    g_ptr_array_add(catalog->retired, version);
+    g_hash_table_iter_steal(&next);
+  }
+  table->id = id;
+  g_array_unref(table->kept);
+  table->kept = g_array_ref(kept);
+  if (id == 0) g_tree_remove(catalog->tables, name);
 }
 
-PsCatalog *ps_catalog_open(PsStore *store, GError **error) {
+static gboolean unpack_pointer(GBytes *stored, guint64 *id, GArray *kept) {
+  PsReader reader = ps_reader_of_bytes(stored);
+  PsTablePointer pointer;
+  ps_take(&reader, &pointer, sizeof pointer);
+  if (reader.failed || pointer.current - pointer.oldest > G_MAXUINT16) return FALSE;
+  *id = pointer.table_id;
+  for (guint64 number = pointer.oldest; reader.n_left == 0 && number <= pointer.current; number++)
+    g_array_append_vals(kept, &(guint64){ps_edition_of(number, 0)}, 1);
+  while (reader.n_left > 0 && !reader.failed)
+    g_array_append_vals(kept, &(guint64){ps_take_u64(&reader)}, 1);
+  return !reader.failed && kept->len > 0;
+}
+
+static gboolean take_change(PsCatalog *catalog, const PsWrite *change) {
+  if (g_str_equal(change->key, PS_SERIAL_KEY))
+    return change->value != NULL && unpack(change->value, &catalog->last_serial, sizeof(guint64));
+  if (g_str_equal(change->key, PS_FORMAT_KEY))
+    return change->value != NULL && unpack(change->value, &catalog->format, sizeof(guint32));
+  if (!g_str_has_prefix(change->key, PS_TABLE_PREFIX)) return TRUE;
+  guint64 id = 0;
+  g_autoptr(GArray) kept = ps_editions_new();
+  if (change->value != NULL && !unpack_pointer(change->value, &id, kept)) return FALSE;
+  move_pointer(catalog, change->key + strlen(PS_TABLE_PREFIX), id, kept);
+  return TRUE;
+}
+
+static void follow(const PsWrite *changes, gsize n_changes, gpointer data) {
+  PsCatalog *catalog = data;
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+  for (gsize i = 0; i < n_changes; i++)
+    if (!take_change(catalog, &changes[i]) && catalog->damaged_key == NULL)
+      catalog->damaged_key = g_strdup(changes[i].key);
+}
+
+/* Needs the lock. */
+static gboolean check_format(const PsCatalog *catalog, GError **error) {
+  return catalog->format <= PS_FORMAT_VERSION ||
+         ps_fail(error, PS_ERROR_UNSUPPORTED,
+                 "the tables have format %u, and this release reads up to %d; upgrade promsel",
+                 catalog->format, PS_FORMAT_VERSION);
+}
+
+gboolean ps_catalog_check_sound(const PsCatalog *catalog, GError **error) {
+  return check_format(catalog, error) &&
+         (catalog->damaged_key == NULL || fail_damaged(catalog->damaged_key, error));
+}
+
+gboolean ps_catalog_check_format(PsCatalog *catalog, GError **error) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+  return check_format(catalog, error);
+}
+
+PsCatalog *ps_catalog_open(PsRegistry *registry, guint n_shards, GError **error) {
   PsCatalog *catalog = g_new0(PsCatalog, 1);
-  catalog->store = store;
-  catalog->tables = g_tree_new_full(compare_names, NULL, g_free, table_free);
-  catalog->retired = g_ptr_array_new_with_free_func((GDestroyNotify)ps_version_unref);
-  g_autoptr(GPtrArray) keys = ps_database_list(store->catalog, 0, TABLE_PREFIX, error);
-  gboolean is_read =
-      keys != NULL && get_fixed(catalog, SERIAL_KEY, &catalog->last_serial, sizeof(guint64), error);
-  for (guint i = 0; is_read && i < keys->len; i++) {
-    const char *key = keys->pdata[i];
-    Table *table = add_table(catalog, key + strlen(TABLE_PREFIX));
-    is_read = get_fixed(catalog, key, &table->pointer, sizeof table->pointer, error);
-  }
-  if (!is_read) g_clear_pointer(&catalog, ps_catalog_free);
+  catalog->registry = registry;
+  catalog->n_shards = n_shards;
+  catalog->tables = g_tree_new_full(ps_order_text_keys, NULL, g_free, table_free);
+  catalog->retired = ps_versions_new();
+  static const char *const prefixes[] = {PS_SERIAL_KEY, PS_FORMAT_KEY, PS_TABLE_PREFIX, NULL};
+  if (!registry->follow(registry, prefixes, follow, catalog, error) ||
+      !ps_catalog_check_sound(catalog, error))
+    g_clear_pointer(&catalog, ps_catalog_free);
   return catalog;
 }
 
 void ps_catalog_free(PsCatalog *catalog) {
+  catalog->registry->unfollow(catalog->registry, catalog);
   g_tree_unref(catalog->tables);
   g_ptr_array_unref(catalog->retired);
+  g_free(catalog->damaged_key);
   g_free(catalog);
+}
+
+PsRegistry *ps_catalog_registry(PsCatalog *catalog) {
+  return catalog->registry;
 }
 
 static GPtrArray *list_names(const PsCatalog *catalog) {
@@ -110,7 +150,7 @@ static gboolean has_plain_table(const PsCatalog *catalog, const char *table, con
 
 GPtrArray *ps_catalog_plain_names(PsCatalog *catalog, GError **error) {
   g_autoptr(GPtrArray) keys =
-      ps_database_list(catalog->store->catalog, 0, PS_PLAIN_TABLE_PREFIX, error);
+      catalog->registry->list(catalog->registry, PS_PLAIN_TABLE_PREFIX, error);
   if (keys == NULL) return NULL;
   GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
   for (guint i = 0; i < keys->len; i++)
@@ -139,12 +179,9 @@ gboolean ps_catalog_check_name(PsCatalog *catalog, const char *table, GError **e
   return TRUE;
 }
 
-GMutexLocker *ps_catalog_hold_names(PsCatalog *catalog) {
-  return g_mutex_locker_new(&catalog->write_lock);
-}
-
-static Table *find_table(const PsCatalog *catalog, const char *name, GError **error) {
-  Table *table = g_tree_lookup(catalog->tables, name);
+static PsKeptTable *find_table(const PsCatalog *catalog, const char *name, GError **error) {
+  if (!ps_catalog_check_sound(catalog, error)) return NULL;
+  PsKeptTable *table = g_tree_lookup(catalog->tables, name);
   if (table != NULL) return table;
   gboolean is_plain;
   if (!has_plain_table(catalog, name, "", &is_plain, error)) return NULL;
@@ -163,167 +200,127 @@ static Table *find_table(const PsCatalog *catalog, const char *name, GError **er
   return NULL;
 }
 
-static char *version_key(guint64 table_id, guint64 number) {
-  return g_strdup_printf("version/%" G_GUINT64_FORMAT "/%" G_GUINT64_FORMAT, table_id, number);
+char *ps_edition_key(const char *kind, guint64 table_id, guint64 edition) {
+  GString *key = g_string_new(kind);
+  g_string_append_printf(key, "/%" G_GUINT64_FORMAT "/%" G_GUINT64_FORMAT, table_id,
+                         ps_edition_number(edition));
+  if ((guint32)edition != 0) g_string_append_printf(key, ".%u", (guint32)edition);
+  return g_string_free(key, FALSE);
 }
 
 /* Returns: (transfer none). */
-static PsVersion *load_version(const PsCatalog *catalog, Table *table, guint64 number,
+static PsVersion *load_version(const PsCatalog *catalog, PsKeptTable *table, guint64 edition,
                                GError **error) {
-  PsVersion *version = g_hash_table_lookup(table->loaded, GSIZE_TO_POINTER(number));
+  PsVersion *version = g_hash_table_lookup(table->loaded, GSIZE_TO_POINTER(edition));
   if (version != NULL) return version;
-  g_autofree char *key = version_key(table->pointer.table_id, number);
-  g_autoptr(GBytes) manifest = NULL;
-  if (!get(catalog, key, &manifest, error) || (manifest == NULL && !fail_damaged(key, error)))
+  g_autofree char *key = ps_edition_key("version", table->id, edition);
+  g_autofree char *size_key = ps_edition_key("size", table->id, edition);
+  g_autoptr(GBytes) manifest = NULL, size = NULL;
+  if (!get(catalog, key, &manifest, error) || (manifest == NULL && !fail_damaged(key, error)) ||
+      !get(catalog, size_key, &size, error))
     return NULL;
-  version = ps_version_from_bytes(manifest, catalog->store->n_shards, error);
-  if (version != NULL) g_hash_table_insert(table->loaded, GSIZE_TO_POINTER(number), version);
+  version = ps_version_from_bytes(manifest, catalog->n_shards, error);
+  if (version == NULL) return NULL;
+  version->edition = edition;
+  if (size != NULL) unpack(size, &version->n_bytes, sizeof version->n_bytes);
+  g_hash_table_insert(table->loaded, GSIZE_TO_POINTER(edition), version);
   return version;
 }
 
-static PsVersion *lease(const PsCatalog *catalog, Table *table, guint64 number, GError **error) {
-  const PsVersion *version = load_version(catalog, table, number, error);
+static PsVersion *lease(const PsCatalog *catalog, PsKeptTable *table, guint64 edition,
+                        GError **error) {
+  const PsVersion *version = load_version(catalog, table, edition, error);
   return version != NULL ? ps_version_ref(version) : NULL;
 }
 
 PsVersion *ps_catalog_version(PsCatalog *catalog, const char *table, guint64 number,
                               GError **error) {
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
-  Table *found = find_table(catalog, table, error);
+  PsKeptTable *found = find_table(catalog, table, error);
   if (found == NULL) return NULL;
-  const Pointer *pointer = &found->pointer;
-  if (number == 0) number = pointer->current;
-  if (number >= pointer->oldest && number <= pointer->current)
-    return lease(catalog, found, number, error);
+  const GArray *kept = found->kept;
+  if (number == 0) return lease(catalog, found, ps_editions_last(kept), error);
+  for (guint i = 0; i < kept->len; i++)
+    if (ps_edition_number(ps_editions_at(kept, i)) == number)
+      return lease(catalog, found, ps_editions_at(kept, i), error);
   ps_set_error(error, PS_ERROR_NOT_FOUND,
                "table \"%s\" has no version %" G_GUINT64_FORMAT
                "; it keeps versions %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
-               table, number, pointer->oldest, pointer->current);
+               table, number, ps_edition_number(ps_editions_at(kept, 0)),
+               ps_edition_number(ps_editions_last(kept)));
   return NULL;
 }
 
 gboolean ps_catalog_current(PsCatalog *catalog, const char *table, PsVersion **current,
                             GError **error) {
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
-  Table *found = g_tree_lookup(catalog->tables, table);
-  *current = found != NULL ? lease(catalog, found, found->pointer.current, error) : NULL;
+  PsKeptTable *found = g_tree_lookup(catalog->tables, table);
+  *current = NULL;
+  if (!ps_catalog_check_sound(catalog, error)) return FALSE;
+  if (found != NULL) *current = lease(catalog, found, ps_editions_last(found->kept), error);
   return found == NULL || *current != NULL;
 }
 
-static gboolean lease_all(const PsCatalog *catalog, Table *table, GPtrArray *versions,
-                          GError **error) {
-  for (guint64 number = table->pointer.current; number >= table->pointer.oldest; number--) {
-    PsVersion *version = lease(catalog, table, number, error);
+gboolean ps_catalog_is_current(PsCatalog *catalog, XXH128_hash_t digest) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+  for (GTreeNode *node = g_tree_node_first(catalog->tables); node != NULL;
+       node = g_tree_node_next(node)) {
+    PsKeptTable *table = g_tree_node_value(node);
+    const PsVersion *current = load_version(catalog, table, ps_editions_last(table->kept), NULL);
+    if (current != NULL && XXH128_isEqual(current->digest, digest)) return TRUE;
+  }
+  return FALSE;
+}
+
+static gboolean lease_all(const PsCatalog *catalog, PsKeptTable *table, gboolean only_firsts,
+                          GPtrArray *versions, GError **error) {
+  for (guint i = table->kept->len; i-- > 0;) {
+    guint64 edition = ps_editions_at(table->kept, i);
+    if (only_firsts && i > 0 &&
+        ps_edition_number(ps_editions_at(table->kept, i - 1)) == ps_edition_number(edition))
+      continue;
+    PsVersion *version = lease(catalog, table, edition, error);
     if (version == NULL) return FALSE;
     g_ptr_array_add(versions, version);
   }
   return TRUE;
 }
 
+static GPtrArray *list_versions(PsCatalog *catalog, const char *table, gboolean only_firsts,
+                                GError **error) {
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+  g_autoptr(GPtrArray) versions = ps_versions_new();
+  PsKeptTable *found = find_table(catalog, table, error);
+  return found != NULL && lease_all(catalog, found, only_firsts, versions, error)
+             ? g_steal_pointer(&versions)
+             : NULL;
+}
+
 GPtrArray *ps_catalog_history(PsCatalog *catalog, const char *table, GError **error) {
+  return list_versions(catalog, table, TRUE, error);
+}
+
+GPtrArray *ps_catalog_editions(PsCatalog *catalog, const char *table, GError **error) {
+  return list_versions(catalog, table, FALSE, error);
+}
+
+guint64 ps_catalog_last_serial(PsCatalog *catalog) {
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
-  g_autoptr(GPtrArray) versions = g_ptr_array_new_with_free_func((GDestroyNotify)ps_version_unref);
-  Table *found = find_table(catalog, table, error);
-  return found != NULL && lease_all(catalog, found, versions, error) ? g_steal_pointer(&versions)
-                                                                     : NULL;
+  return catalog->last_serial;
 }
 
-static guint64 next_serial(PsCatalog *catalog, GError **error) {
-  guint64 serial = catalog->last_serial + 1;
-  if (serial > PS_MAX_LOAD_SERIAL)
-    return ps_fail(error, PS_ERROR_LIMIT, "a data directory takes %d loads; start a new one",
-                   PS_MAX_LOAD_SERIAL);
-  g_autoptr(GBytes) value = g_bytes_new(&serial, sizeof serial);
-  if (!ps_store_write_catalog(catalog->store, &(PsWrite){SERIAL_KEY, value}, 1, error)) return 0;
-  return catalog->last_serial = serial;
-}
-
-guint64 ps_catalog_next_serial(PsCatalog *catalog, GError **error) {
-  g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&catalog->write_lock);
-  return next_serial(catalog, error);
-}
-
-static void write_clear(gpointer data) {
-  PsWrite *write = data;
-  g_free((char *)write->key);
-  g_clear_pointer(&write->value, g_bytes_unref);
-}
-
-static void add_write(GArray *writes, const char *key, GBytes *value) {
-  PsWrite write = {key, value};
-  g_array_append_val(writes, write);
-}
-
-static gboolean write_swap(PsCatalog *catalog, const char *name, Pointer was, Pointer now,
-                           const PsVersion *next, GError **error) {
-  g_autoptr(GArray) writes = g_array_new(FALSE, FALSE, sizeof(PsWrite));
-  g_array_set_clear_func(writes, write_clear);
-  for (guint64 number = was.oldest; number < now.oldest; number++)
-    add_write(writes, version_key(now.table_id, number), NULL);
-  if (next != NULL)
-    add_write(writes, version_key(now.table_id, now.current), ps_version_to_bytes(next));
-  add_write(writes, g_strconcat(TABLE_PREFIX, name, NULL),
-            next != NULL ? g_bytes_new(&now, sizeof now) : NULL);
-  return ps_store_write_catalog(catalog->store, (const PsWrite *)writes->data, writes->len, error);
-}
-
-static void apply_swap(PsCatalog *catalog, const char *name, Pointer now, const PsVersion *next) {
+GPtrArray *ps_catalog_kept(PsCatalog *catalog, GError **error) {
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
-  Table *table = g_tree_lookup(catalog->tables, name);
-  if (table == NULL) table = add_table(catalog, name);
-  for (guint64 number = table->pointer.oldest; number < now.oldest; number++) {
-    gpointer version;
-    if (g_hash_table_steal_extended(table->loaded, GSIZE_TO_POINTER(number), NULL, &version))
-      g_ptr_array_add(catalog->retired, version);
-  }
-  table->pointer = now;
-  if (next != NULL)
-    g_hash_table_insert(table->loaded, GSIZE_TO_POINTER(now.current), ps_version_ref(next));
-  else
-    g_tree_remove(catalog->tables, name);
+  g_autoptr(GPtrArray) versions = ps_versions_new();
+  for (GTreeNode *node = g_tree_node_first(catalog->tables); node != NULL;
+       node = g_tree_node_next(node))
+    if (!lease_all(catalog, g_tree_node_value(node), FALSE, versions, error)) return NULL;
+  return ps_catalog_check_sound(catalog, error) ? g_steal_pointer(&versions) : NULL;
 }
 
-gboolean ps_catalog_swap(PsCatalog *catalog, const char *table, const PsVersion *base,
-                         PsVersion *next, GError **error) {
-  /* Only a holder of the write lock changes the tree and its pointers. */
-  g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&catalog->write_lock);
-  const Table *found = g_tree_lookup(catalog->tables, table);
-  Pointer was = found != NULL ? found->pointer : (Pointer){.oldest = 1};
-  if (was.table_id != (base != NULL ? base->table_id : 0) ||
-      was.current != (base != NULL ? base->change.version : 0))
-    return ps_fail(error, PS_ERROR_CONFLICT, "table \"%s\" was changed meanwhile; try again",
-                   table);
-
-  Pointer now = {was.table_id, was.current + 1, was.current + 1};
-  if (found == NULL && (!ps_catalog_check_name(catalog, table, error) ||
-                        (now.table_id = next_serial(catalog, error)) == 0))
-    return FALSE;
-  if (next != NULL) {
-    now.oldest -= MIN(now.current - was.oldest, next->schema->kept_versions - 1);
-    next->table_id = now.table_id;
-    next->change.version = now.current;
-    /* Reading as of a time needs times that ascend, whatever the clock does. */
-    next->change.time_us = MAX(g_get_real_time(), base != NULL ? base->change.time_us + 1 : 0);
-  }
-  if (!write_swap(catalog, table, was, now, next, error)) return FALSE;
-  apply_swap(catalog, table, now, next);
-  return TRUE;
-}
-
-typedef struct {
-  GHashTable *segments, *open_serials;
-} Wanted;
-
-static gboolean is_wanted(guint64 id, gpointer data) {
-  const Wanted *wanted = data;
-  guint64 serial = ps_segment_serial(id);
-  return g_hash_table_contains(wanted->segments, &id) ||
-         g_hash_table_contains(wanted->open_serials, GSIZE_TO_POINTER(serial));
-}
-
-static GPtrArray *lease_everything(PsCatalog *catalog, gboolean *has_retired, GError **error) {
+GPtrArray *ps_catalog_retired(PsCatalog *catalog) {
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
-  g_autoptr(GPtrArray) versions = g_ptr_array_new_with_free_func((GDestroyNotify)ps_version_unref);
+  GPtrArray *versions = ps_versions_new();
   for (guint i = catalog->retired->len; i-- > 0;) {
     PsVersion *version = catalog->retired->pdata[i];
     if (g_atomic_ref_count_compare(&version->references, 1))
@@ -331,26 +328,5 @@ static GPtrArray *lease_everything(PsCatalog *catalog, gboolean *has_retired, GE
     else
       g_ptr_array_add(versions, ps_version_ref(version));
   }
-  *has_retired = versions->len > 0;
-  for (GTreeNode *node = g_tree_node_first(catalog->tables); node != NULL;
-       node = g_tree_node_next(node))
-    if (!lease_all(catalog, g_tree_node_value(node), versions, error)) return NULL;
-  return g_steal_pointer(&versions);
-}
-
-gboolean ps_catalog_collect(PsCatalog *catalog, GHashTable *open_serials, gboolean *is_incomplete,
-                            GError **error) {
-  g_autoptr(GPtrArray) versions = lease_everything(catalog, is_incomplete, error);
-  if (versions == NULL) return FALSE;
-  g_autoptr(GHashTable) segments = g_hash_table_new(g_int64_hash, g_int64_equal);
-  for (guint i = 0; i < versions->len; i++) {
-    const GArray *placed = ((PsVersion *)versions->pdata[i])->placed;
-    for (guint k = 0; k < placed->len; k++) {
-      PsSlice *slice = &g_array_index(placed, PsPlacedSlice, k).slice;
-      g_hash_table_add(segments, &slice->segment);
-      g_hash_table_add(segments, &slice->mask_file);
-    }
-  }
-  Wanted wanted = {segments, open_serials};
-  return ps_store_collect(catalog->store, is_wanted, &wanted, error);
+  return versions;
 }

@@ -35,3 +35,11 @@ void ps_change_free(PsChange *change) {
   g_free(change->load_id);
   g_free(change);
 }
+
+gboolean ps_ranges_have(const GPtrArray *ranges, const PsSchema *schema, const char *name) {
+  for (guint i = 0; i + 1 < ranges->len; i += 2)
+    if (ps_schema_compare_partitions(schema, ranges->pdata[i], name) <= 0 &&
+        ps_schema_compare_partitions(schema, name, ranges->pdata[i + 1]) <= 0)
+      return TRUE;
+  return FALSE;
+}

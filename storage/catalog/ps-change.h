@@ -25,6 +25,9 @@ typedef struct {
   GPtrArray *expectations; /* "metric=value" strings, checked over the load's own records */
 } PsLoad;
 
+/* Whether the partition called @name is within any of @ranges, which are as above. */
+gboolean ps_ranges_have(const GPtrArray *ranges, const PsSchema *schema, const char *name);
+
 /* Returns: (transfer full): a load whose arrays are empty and whose other fields are zero. */
 PsLoad *ps_load_new(void);
 void ps_load_free(PsLoad *load);

@@ -1,45 +1,30 @@
 #include "storage/catalog/ps-upsert.h"
 
+#include "storage/catalog/ps-rewriter.h"
 #include "storage/segment/ps-key-index.h"
 
 typedef struct {
-  char *path;
-  PsSstWriter *writer; /* NULL until its shard has a mask */
-  guint32 n_masks;
-} MaskFile;
-
-struct PsUpsert {
   PsStore *store;
   const PsSchema *schema;
   guint64 serial;
+  PsRewriter *rewriter;
   PsPins pins;
-  MaskFile files[PS_MAX_SHARDS];
-};
+} Upsert;
 
-PsUpsert *ps_upsert_new(PsStore *store, const PsSchema *schema, guint64 serial) {
-  PsUpsert *upsert = g_new(PsUpsert, 1);
-  *upsert = (PsUpsert){
-      .store = store, .schema = schema, .serial = serial, .pins = ps_pins_init(store->cache)};
-  return upsert;
-}
-
-void ps_upsert_free(PsUpsert *upsert) {
-  for (guint i = 0; i < upsert->store->n_shards; i++) {
-    g_clear_pointer(&upsert->files[i].writer, ps_sst_writer_free);
-    g_free(upsert->files[i].path);
-  }
+static void upsert_clear(Upsert *upsert) {
+  g_clear_pointer(&upsert->rewriter, ps_rewriter_free);
   ps_pins_clear(&upsert->pins);
-  g_free(upsert);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Upsert, upsert_clear)
 
-static const PsKeyIndex *index_of(PsUpsert *upsert, const PsSlice *slice) {
+static const PsKeyIndex *index_of(Upsert *upsert, const PsSlice *slice) {
   const PsSegment *segment =
       ps_segment_get(upsert->store->shards[slice->shard], slice->segment, &upsert->pins);
   return segment != NULL ? ps_key_index_get(segment, upsert->schema, &upsert->pins) : NULL;
 }
 
 /* Sets the bits in @dead of the records of @stored that @added has too, and counts the new ones. */
-static guint32 mark_common(PsUpsert *upsert, const PsSlice *stored, const PsSlice *added,
+static guint32 mark_common(Upsert *upsert, const PsSlice *stored, const PsSlice *added,
                            guint64 *dead) {
   /* Looking up the keys of the smaller slice keeps many small appends cheap. */
   gboolean walks_stored = stored->n_records < added->n_records;
@@ -62,52 +47,50 @@ static guint32 mark_common(PsUpsert *upsert, const PsSlice *stored, const PsSlic
   return n_marked;
 }
 
-static void save_mask(PsUpsert *upsert, PsSlice *slice, const guint64 *dead) {
-  MaskFile *file = &upsert->files[slice->shard];
-  if (file->writer == NULL) {
-    g_autofree char *folder = ps_store_staging_folder(upsert->store, upsert->serial);
-    file->path = g_strdup_printf("%s/masks-%u.sst", folder, slice->shard);
-    file->writer = ps_sst_writer_new(file->path);
-  }
-  slice->mask_file = ps_mask_file_id(upsert->serial, slice->shard);
-  slice->mask_number = file->n_masks++;
-  ps_slice_write_dead(slice, dead, file->writer);
-}
-
-static void upsert_slice(PsUpsert *upsert, PsSlice *slice, const GArray *added) {
+/* Returns: whether @slice loses records to the load's slices among @all. */
+static gboolean upsert_slice(Upsert *upsert, PsSlice *slice, const GArray *all) {
   g_autofree guint64 *dead = g_new0(guint64, ps_slice_n_words(slice));
   if (slice->n_dead > 0) {
     const guint64 *earlier =
         ps_slice_dead(slice, upsert->store->shards[slice->shard], &upsert->pins);
-    if (earlier == NULL) return;
+    if (earlier == NULL) return FALSE;
     memcpy(dead, earlier, ps_slice_n_words(slice) * sizeof *dead);
   }
   guint32 n_marked = 0;
-  for (guint i = 0; i < added->len; i++) {
-    const PsSlice *fresh = &g_array_index(added, PsSlice, i);
-    if (fresh->shard == slice->shard) n_marked += mark_common(upsert, slice, fresh, dead);
+  for (guint i = 0; i < all->len; i++) {
+    const PsSlice *fresh = &g_array_index(all, PsSlice, i);
+    if (fresh->shard != slice->shard || ps_slice_serial(fresh) != upsert->serial) continue;
+    n_marked += mark_common(upsert, slice, fresh, dead);
     ps_pins_release(&upsert->pins, 0);
   }
   slice->n_dead += n_marked;
-  if (n_marked > 0 && slice->n_dead < slice->n_records) save_mask(upsert, slice, dead);
+  if (n_marked > 0) ps_rewriter_mask(upsert->rewriter, slice, dead);
+  ps_pins_release(&upsert->pins, 0);
+  return n_marked > 0;
 }
 
-gboolean ps_upsert_partition(PsUpsert *upsert, GArray *stored, const GArray *added,
-                             GError **error) {
-  for (guint i = 0; i < stored->len && upsert->pins.error == NULL; i++)
-    upsert_slice(upsert, &g_array_index(stored, PsSlice, i), added);
-  return ps_pins_check(&upsert->pins, error);
+static gboolean upsert_shard(PsStore *store, const PsVersion *overlap, guint shard, guint64 serial,
+                             GArray *changed, GError **error) {
+  g_auto(Upsert) upsert = {store, overlap->schema, serial,
+                           ps_rewriter_new(store, shard, serial, error),
+                           ps_pins_init(store->cache)};
+  if (upsert.rewriter == NULL) return FALSE;
+  for (guint i = 0; i < overlap->partitions->len; i++) {
+    const GArray *slices = ((const PsPartition *)overlap->partitions->pdata[i])->slices;
+    for (guint k = 0; k < slices->len && upsert.pins.error == NULL; k++) {
+      PsSlice slice = g_array_index(slices, PsSlice, k);
+      if (slice.shard == shard && ps_slice_serial(&slice) != serial &&
+          upsert_slice(&upsert, &slice, slices))
+        g_array_append_val(changed, slice);
+    }
+  }
+  return ps_pins_check(&upsert.pins, error) && ps_rewriter_finish(upsert.rewriter, error);
 }
 
-gboolean ps_upsert_finish(PsUpsert *upsert, GError **error) {
-  for (guint shard = 0; shard < upsert->store->n_shards; shard++) {
-    const MaskFile *file = &upsert->files[shard];
-    const char *const paths[PS_N_FAMILIES] = {[PS_FAMILY_INDEX] = file->path};
-    if (file->writer != NULL &&
-        (!ps_sst_writer_finish(file->writer, error) ||
-         !ps_store_ingest(upsert->store, shard, ps_mask_file_id(upsert->serial, shard), paths,
-                          error)))
-      return FALSE;
+gboolean ps_upsert(PsStore *store, const PsVersion *overlap, PsShardSet shards, guint64 serial,
+                   GArray *changed, GError **error) {
+  PS_FOR_EACH_SHARD (shard, &shards) {
+    if (!upsert_shard(store, overlap, shard, serial, changed, error)) return FALSE;
   }
   return TRUE;
 }

@@ -2,16 +2,11 @@
 
 #include "storage/value/ps-time.h"
 
-#define CHANGE_VARIANT "(txssstt)"
-#define SLICE_VARIANT "(ttuuuuu)"
-#define PARTITIONS_VARIANT "a(sa" SLICE_VARIANT ")"
-#define LOADS_VARIANT "a(ttss)"
-#define MANIFEST_VARIANT "(tt" CHANGE_VARIANT PS_SCHEMA_VARIANT PARTITIONS_VARIANT LOADS_VARIANT ")"
-
 static void partition_free(gpointer data) {
   PsPartition *partition = data;
   g_free(partition->name);
   g_array_unref(partition->slices);
+  g_clear_pointer(&partition->absorbed, g_array_unref);
   g_free(partition);
 }
 
@@ -25,7 +20,8 @@ PsVersion *ps_version_new(const PsSchema *schema) {
   PsVersion *version = g_new0(PsVersion, 1);
   g_atomic_ref_count_init(&version->references);
   version->schema = ps_schema_ref(schema);
-  version->partitions = g_ptr_array_new_with_free_func(partition_free);
+  version->partitions = g_ptr_array_new();
+  version->known = g_ptr_array_new_with_free_func(partition_free);
   version->loads = g_array_new(FALSE, FALSE, sizeof(PsLoadMark));
   g_array_set_clear_func(version->loads, load_mark_clear);
   version->placed = g_array_new(FALSE, FALSE, sizeof(PsPlacedSlice));
@@ -44,8 +40,12 @@ void ps_version_unref(PsVersion *version) {
   g_free(version->change.load_id);
   ps_schema_unref(version->schema);
   g_ptr_array_unref(version->partitions);
+  g_ptr_array_unref(version->known);
   g_array_unref(version->loads);
   g_array_unref(version->placed);
+  g_clear_pointer(&version->positions, g_array_unref);
+  g_clear_pointer(&version->held, g_ptr_array_unref);
+  g_clear_pointer(&version->base, ps_version_unref);
   g_free(version);
 }
 
@@ -55,7 +55,103 @@ PsPartition *ps_version_add_partition(PsVersion *version, const char *name, cons
   partition->slices = g_array_new(FALSE, FALSE, sizeof(PsSlice));
   if (slices != NULL) g_array_append_vals(partition->slices, slices->data, slices->len);
   g_ptr_array_add(version->partitions, partition);
+  g_ptr_array_add(version->known, partition);
   return partition;
+}
+
+PsPartition *ps_version_add_slice(PsVersion *version, GHashTable *partitions, const char *name,
+                                  const PsSlice *slice) {
+  PsPartition *partition = g_hash_table_lookup(partitions, name);
+  if (partition == NULL) {
+    partition = ps_version_add_partition(version, name, NULL);
+    g_hash_table_insert(partitions, partition->name, partition);
+  }
+  g_array_append_vals(partition->slices, slice, 1);
+  return partition;
+}
+
+PsPartition *ps_version_copy_partition(PsVersion *version, const PsPartition *partition) {
+  PsPartition *copy = ps_version_add_partition(version, partition->name, partition->slices);
+  copy->origin = partition->origin;
+  if (partition->absorbed != NULL) copy->absorbed = g_array_copy(partition->absorbed);
+  return copy;
+}
+
+guint64 ps_partition_origin(const PsPartition *partition) {
+  if (partition == NULL) return PS_NO_ORIGIN;
+  if (partition->origin != 0) return partition->origin;
+  guint64 hash = 0;
+  for (guint i = 0; i < partition->slices->len; i++) {
+    const PsSlice *slice = &g_array_index(partition->slices, PsSlice, i);
+    const guint64 words[] = {hash, slice->segment, slice->start, slice->mask_file};
+    hash = XXH3_64bits(words, sizeof words);
+  }
+  return MAX(hash, PS_NO_ORIGIN + 1);
+}
+
+void ps_partition_disturb(PsPartition *partition) {
+  for (guint i = 0; partition->absorbed != NULL && i < partition->absorbed->len; i++)
+    g_array_index(partition->absorbed, PsAbsorbed, i).n_records = 0;
+}
+
+static void copy_change(const PsChange *from, PsChange *to) {
+  *to = *from;
+  to->action = g_strdup(from->action);
+  to->detail = g_strdup(from->detail);
+  to->load_id = g_strdup(from->load_id);
+}
+
+PsVersion *ps_version_new_like(const PsVersion *version) {
+  PsVersion *copy = ps_version_new(version->schema);
+  copy->table_id = version->table_id;
+  copy_change(&version->change, &copy->change);
+  copy->change.n_records = 0;
+  copy->undo_to = version->undo_to;
+  copy->n_bytes = version->n_bytes;
+  copy->live = version->live;
+  ps_version_add_loads(copy, (const PsLoadMark *)version->loads->data, version->loads->len);
+  return copy;
+}
+
+PsVersion *ps_version_copy(const PsVersion *version) {
+  PsVersion *copy = ps_version_new_like(version);
+  for (guint i = 0; i < version->known->len; i++)
+    ps_version_copy_partition(copy, version->known->pdata[i]);
+  ps_version_seal(copy);
+  return copy;
+}
+
+PsVersion *ps_snapshot_new_like(const PsVersion *snapshot) {
+  PsVersion *copy = ps_version_new_like(snapshot);
+  copy->base = ps_version_ref(snapshot->base);
+  copy->positions = g_array_ref(snapshot->positions);
+  copy->digest = snapshot->digest;
+  return copy;
+}
+
+PsVersion *ps_version_at(const PsVersion *edition, const gint64 *positions, guint n_shards) {
+  g_autoptr(GArray) reached = g_array_sized_new(FALSE, FALSE, sizeof(gint64), n_shards);
+  gboolean has_writes = FALSE;
+  for (guint i = 0; i < n_shards; i++) {
+    g_array_append_vals(reached, &(gint64){MAX(positions[i], edition->live.folded_us)}, 1);
+    has_writes |= positions[i] > edition->live.folded_us;
+  }
+  if (!has_writes || !ps_version_is_live(edition)) return ps_version_ref(edition);
+
+  PsVersion *snapshot = g_memdup2(edition, sizeof *edition);
+  g_atomic_ref_count_init(&snapshot->references);
+  copy_change(&edition->change, &snapshot->change);
+  ps_schema_ref(edition->schema);
+  g_ptr_array_ref(edition->partitions);
+  g_ptr_array_ref(edition->known);
+  g_array_ref(edition->loads);
+  g_array_ref(edition->placed);
+  snapshot->base = ps_version_ref(edition);
+  XXH128_hash_t digest = ps_version_digest(edition);
+  snapshot->digest = XXH3_128bits_withSeed(reached->data, n_shards * sizeof(gint64), digest.low64);
+  snapshot->digest.high64 ^= digest.high64;
+  snapshot->positions = g_steal_pointer(&reached);
+  return snapshot;
 }
 
 void ps_version_add_loads(PsVersion *version, const PsLoadMark *marks, guint n_marks) {
@@ -96,12 +192,14 @@ static int compare_placed(gconstpointer a, gconstpointer b) {
 }
 
 static void drop_empty(PsVersion *version) {
-  for (guint i = version->partitions->len; i-- > 0;) {
-    GArray *slices = ((PsPartition *)version->partitions->pdata[i])->slices;
+  for (guint i = version->known->len; i-- > 0;) {
+    const PsPartition *partition = version->known->pdata[i];
+    GArray *slices = partition->slices;
     for (guint k = slices->len; k-- > 0;)
       if (g_array_index(slices, PsSlice, k).n_dead == g_array_index(slices, PsSlice, k).n_records)
         g_array_remove_index(slices, k);
-    if (slices->len == 0) g_ptr_array_remove_index_fast(version->partitions, i);
+    if (slices->len == 0 && partition->absorbed == NULL)
+      g_ptr_array_remove_index_fast(version->known, i);
   }
 }
 
@@ -111,6 +209,11 @@ static void forget_ended_loads(PsVersion *version) {
     g_hash_table_add(
         serials,
         GSIZE_TO_POINTER(ps_slice_serial(&g_array_index(version->placed, PsPlacedSlice, i).slice)));
+  for (guint i = 0; i < version->known->len; i++) {
+    const GArray *absorbed = ((const PsPartition *)version->known->pdata[i])->absorbed;
+    for (guint k = 0; absorbed != NULL && k < absorbed->len; k++)
+      g_hash_table_add(serials, GSIZE_TO_POINTER(g_array_index(absorbed, PsAbsorbed, k).serial));
+  }
   for (guint i = version->loads->len; i-- > 0;)
     if (!g_hash_table_contains(
             serials, GSIZE_TO_POINTER(g_array_index(version->loads, PsLoadMark, i).serial)))
@@ -119,7 +222,11 @@ static void forget_ended_loads(PsVersion *version) {
 
 void ps_version_seal(PsVersion *version) {
   drop_empty(version);
-  g_ptr_array_sort_with_data(version->partitions, compare_partitions, version->schema);
+  g_ptr_array_sort_with_data(version->known, compare_partitions, version->schema);
+  g_ptr_array_set_size(version->partitions, 0);
+  for (guint i = 0; i < version->known->len; i++)
+    if (((const PsPartition *)version->known->pdata[i])->slices->len > 0)
+      g_ptr_array_add(version->partitions, version->known->pdata[i]);
   for (guint i = 0; i < version->partitions->len; i++) {
     PsPartition *partition = version->partitions->pdata[i];
     find_bounds(version->schema, partition);
@@ -134,11 +241,11 @@ void ps_version_seal(PsVersion *version) {
   forget_ended_loads(version);
 }
 
-const PsPartition *ps_version_find_partition(const PsVersion *version, const char *name) {
-  guint from = 0, to = version->partitions->len;
+const PsPartition *ps_version_find_known(const PsVersion *version, const char *name) {
+  guint from = 0, to = version->known->len;
   while (from < to) {
     guint middle = from + (to - from) / 2;
-    const PsPartition *partition = version->partitions->pdata[middle];
+    const PsPartition *partition = version->known->pdata[middle];
     int order = ps_schema_compare_partitions(version->schema, partition->name, name);
     if (order == 0) return partition;
     if (order < 0)
@@ -149,98 +256,33 @@ const PsPartition *ps_version_find_partition(const PsVersion *version, const cha
   return NULL;
 }
 
+const PsPartition *ps_version_find_partition(const PsVersion *version, const char *name) {
+  const PsPartition *partition = ps_version_find_known(version, name);
+  return partition != NULL && partition->slices->len > 0 ? partition : NULL;
+}
+
 PsChange *ps_version_copy_change(const PsVersion *version) {
-  PsChange *change = g_memdup2(&version->change, sizeof *change);
-  change->action = g_strdup(change->action);
-  change->detail = g_strdup(change->detail);
-  change->load_id = g_strdup(change->load_id);
+  PsChange *change = g_new(PsChange, 1);
+  copy_change(&version->change, change);
   return change;
 }
 
-static GVariant *partitions_to_variant(const GPtrArray *partitions) {
-  GVariantBuilder all;
-  g_variant_builder_init(&all, G_VARIANT_TYPE(PARTITIONS_VARIANT));
-  for (guint i = 0; i < partitions->len; i++) {
-    const PsPartition *partition = partitions->pdata[i];
-    GVariantBuilder slices;
-    g_variant_builder_init(&slices, G_VARIANT_TYPE("a" SLICE_VARIANT));
-    for (guint k = 0; k < partition->slices->len; k++) {
-      const PsSlice *slice = &g_array_index(partition->slices, PsSlice, k);
-      g_variant_builder_add(&slices, SLICE_VARIANT, slice->segment, slice->mask_file,
-                            slice->mask_number, slice->shard, slice->start, slice->n_records,
-                            slice->n_dead);
-    }
-    g_variant_builder_add(&all, "(sa" SLICE_VARIANT ")", partition->name, &slices);
+gboolean ps_version_has_lineage(const PsVersion *version) {
+  gboolean has_lineage = FALSE;
+  for (guint i = 0; i < version->known->len; i++) {
+    const PsPartition *partition = version->known->pdata[i];
+    has_lineage |= partition->origin != 0 || partition->absorbed != NULL;
   }
-  return g_variant_builder_end(&all);
+  return has_lineage || ps_version_is_live(version);
 }
 
-GBytes *ps_version_to_bytes(const PsVersion *version) {
-  GVariantBuilder loads;
-  g_variant_builder_init(&loads, G_VARIANT_TYPE(LOADS_VARIANT));
-  for (guint i = 0; i < version->loads->len; i++) {
-    const PsLoadMark *mark = &g_array_index(version->loads, PsLoadMark, i);
-    g_variant_builder_add(&loads, "(ttss)", mark->serial, mark->n_slices, mark->fingerprint,
-                          mark->load_id);
+void ps_version_list_files(const PsVersion *version, GHashTable *files) {
+  for (guint i = 0; i < version->placed->len; i++) {
+    const PsSlice *slice = &g_array_index(version->placed, PsPlacedSlice, i).slice;
+    if (slice->segment != 0) /* as it is in a preview */
+      g_hash_table_insert(files, GSIZE_TO_POINTER(slice->segment), GSIZE_TO_POINTER(slice->shard));
+    if (slice->mask_file != 0)
+      g_hash_table_insert(files, GSIZE_TO_POINTER(slice->mask_file),
+                          GSIZE_TO_POINTER(slice->shard));
   }
-  const PsChange *change = &version->change;
-  g_autoptr(GVariant) manifest = g_variant_ref_sink(g_variant_new(
-      "(tt" CHANGE_VARIANT "**" LOADS_VARIANT ")", version->table_id, version->undo_to,
-      change->version, change->time_us, change->action, change->detail, change->load_id,
-      change->n_added, change->n_removed, ps_schema_to_variant(version->schema),
-      partitions_to_variant(version->partitions), &loads));
-  return g_variant_get_data_as_bytes(manifest);
-}
-
-static gboolean add_partitions(PsVersion *version, GVariant *partitions, guint n_shards) {
-  gboolean is_sound = TRUE;
-  for (gsize i = 0; i < g_variant_n_children(partitions); i++) {
-    const char *name;
-    g_autoptr(GVariantIter) slices = NULL;
-    g_variant_get_child(partitions, i, "(&sa" SLICE_VARIANT ")", &name, &slices);
-    PsPartition *partition = ps_version_add_partition(version, name, NULL);
-    PsSlice slice;
-    while (g_variant_iter_next(slices, SLICE_VARIANT, &slice.segment, &slice.mask_file,
-                               &slice.mask_number, &slice.shard, &slice.start, &slice.n_records,
-                               &slice.n_dead)) {
-      is_sound &= slice.shard < n_shards;
-      g_array_append_val(partition->slices, slice);
-    }
-  }
-  return is_sound;
-}
-
-PsVersion *ps_version_from_bytes(GBytes *manifest, guint n_shards, GError **error) {
-  enum { SCHEMA_FIELD = 3 };
-  g_autoptr(GVariant) all = g_variant_ref_sink(
-      g_variant_new_from_bytes(G_VARIANT_TYPE(MANIFEST_VARIANT), manifest, FALSE));
-  /* This also marks it as trusted, without which access would be quadratic in long arrays. */
-  if (!g_variant_is_normal_form(all)) {
-    ps_set_error(error, PS_ERROR_CORRUPT,
-                 "a manifest in the catalog is damaged; restore it from a backup");
-    return NULL;
-  }
-  g_autoptr(GVariant) stored_schema = g_variant_get_child_value(all, SCHEMA_FIELD);
-  g_autoptr(PsSchema) schema = ps_schema_from_variant(stored_schema, error);
-  if (schema == NULL) return NULL;
-
-  g_autoptr(PsVersion) version = ps_version_new(schema);
-  g_autoptr(GVariant) partitions = NULL;
-  g_autoptr(GVariantIter) loads = NULL;
-  PsChange *change = &version->change;
-  g_variant_get(all, "(tt" CHANGE_VARIANT "**" LOADS_VARIANT ")", &version->table_id,
-                &version->undo_to, &change->version, &change->time_us, &change->action,
-                &change->detail, &change->load_id, &change->n_added, &change->n_removed, NULL,
-                &partitions, &loads);
-  PsLoadMark mark;
-  while (g_variant_iter_next(loads, "(ttss)", &mark.serial, &mark.n_slices, &mark.fingerprint,
-                             &mark.load_id))
-    g_array_append_val(version->loads, mark);
-  if (!add_partitions(version, partitions, n_shards)) {
-    ps_set_error(error, PS_ERROR_CORRUPT,
-                 "the catalog names a shard that the directory lacks; restore it from a backup");
-    return NULL;
-  }
-  ps_version_seal(version);
-  return g_steal_pointer(&version);
 }

@@ -29,6 +29,9 @@ typedef struct {
   gboolean names_no_columns; /* so @families is every one */
   /* Room to keep something between the cursors of one scan; NULL for a get. */
   struct PsCellMemo *memo;
+
+  /* For a source that has the choosing done where the rows are. */
+  const struct PsCellRequest *request;
 } PsCellRange;
 
 typedef struct PsCellMemo {
@@ -67,6 +70,9 @@ struct PsCellCursor {
   void (*skip_to_row)(PsCellCursor *self, PsBlob row);
   /* Frees it. Returns: FALSE if it had failed, and so all that it gave may be incomplete. */
   gboolean (*close)(PsCellCursor *self, GError **error);
+  /* NULL unless the range's request has been carried out already. Then it replaces next_cell(), and
+   * adds the row's answer to the started @row. */
+  void (*take_answer)(PsCellCursor *self, PsRow *row);
 };
 
 /* Where cursors come from. */

@@ -1,3 +1,7 @@
 #include "storage/cells/ps-cell-error.h"
 
-G_DEFINE_QUARK(ps - cell - error, ps_cell_error)
+GQuark ps_cell_error_quark(void) {
+  static _Atomic GQuark quark;
+  if (quark == 0) quark = g_quark_from_static_string("ps-cell-error");
+  return quark;
+}

@@ -20,6 +20,7 @@ typedef enum {
   PS_CELL_ERROR_CONSTRAINT,
   PS_CELL_ERROR_INCOMPATIBLE_FILTER,
   PS_CELL_ERROR_ROW_TOO_BIG,
+  PS_CELL_ERROR_IN_DOUBT, /* a write that may have been applied, and must not be applied twice */
 } PsCellError;
 
 GQuark ps_cell_error_quark(void);

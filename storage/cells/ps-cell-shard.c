@@ -1,10 +1,20 @@
 #include "storage/cells/ps-cell-shard.h"
 
+#include <xxhash.h>
+
+#include "storage/cells/ps-cell-bytes.h"
 #include "storage/cells/ps-cell-walk.h"
+#include "storage/cells/ps-own-keys.h"
+#include "storage/journal/ps-journal.h"
 
 /* No table has the id 0. */
-static const guint8 clock_key[] = {0, 0, 0, 0}, past_clock_key[] = {0, 0, 0, 1};
+static const guint8 clock_key[] = {0, 0, 0, 0}, past_clock_key[] = {0, 0, 0, 0, 0};
 #define KEY(array) ((PsBlob){array, sizeof(array)})
+
+typedef struct {
+  guint64 ms;
+  guint64 reading; /* only a replica stores this, as it must go on exactly as the others do */
+} StoredClock;
 
 static gboolean read_clock(PsCellShard *shard, GError **error) {
   PsLiveIterator iterator;
@@ -12,26 +22,38 @@ static gboolean read_clock(PsCellShard *shard, GError **error) {
   ps_live_iterator_seek(&iterator, KEY(clock_key));
   if (iterator.key.bytes != NULL) {
     PsBlob value = ps_live_iterator_value(&iterator);
-    guint64 last_ms = 0;
-    memcpy(&last_ms, value.bytes, MIN(value.length, sizeof last_ms));
-    shard->clock = ((last_ms + 1) << PS_CLOCK_TICK_BITS) - 1; /* the ticks are not stored */
+    StoredClock stored = {0};
+    memcpy(&stored, value.bytes, MIN(value.length, sizeof stored));
+    shard->clock =
+        stored.reading != 0 ? stored.reading : ((stored.ms + 1) << PS_CLOCK_TICK_BITS) - 1;
   }
   return ps_live_iterator_close(&iterator, error);
 }
 
+/* Keys that are no row's are looked up one by one, and a miss must not cost the reading of a block.
+ */
+static gsize group_length(PsBlob key) {
+  gboolean is_alone =
+      ps_blob_has_prefix(key, ps_blob_of_text(PS_JOURNAL_PREFIX)) || ps_is_own_key(key);
+  return is_alone ? key.length : ps_entry_key_row_length(key);
+}
+
 PsCellShard *ps_cell_shard_open(const char *path, PsLiveOptions options, GError **error) {
-  options.group_length = ps_entry_key_row_length;
+  options.group_length = group_length;
   options.grouping_name = "promsel.row";
   PsLive *live = ps_live_open(path, &options, error);
   if (live == NULL) return NULL;
   PsCellShard *shard = g_new0(PsCellShard, 1);
   shard->live = live;
+  shard->dropped = g_async_queue_new();
   if (!read_clock(shard, error)) g_clear_pointer(&shard, ps_cell_shard_close);
   return shard;
 }
 
 void ps_cell_shard_close(PsCellShard *shard) {
   ps_live_close(shard->live);
+  g_clear_pointer(&shard->last_table, ps_cell_table_unref);
+  g_async_queue_unref(shard->dropped);
   g_free(shard);
 }
 
@@ -55,7 +77,6 @@ typedef struct {
 } Change;
 
 static void change_clear(Change *change) {
-  ps_live_batch_free(change->batch);
   g_ptr_array_unref(change->to_review);
   g_ptr_array_unref(change->edits);
   g_string_free(change->pack, TRUE);
@@ -216,7 +237,10 @@ static gboolean apply_to_family(Change *change, const PsEdit *const *edits, guin
   enter_family(change, ps_cell_table_family(change->table, edits[0]->cell.family, NULL));
   if (ps_packing_fill(edits, n_edits, change->pack)) {
     write_put(change, PS_ENTRY_PACK, edits[0], ps_blob_of_string(change->pack));
-    if (ps_packing_count(&change->shard->tally, ps_blob_of_string(change->key), change->clock))
+    PsCellShard *shard = change->shard;
+    if (shard->log != NULL
+            ? ps_packing_draw(change->clock)
+            : ps_packing_count(&shard->tally, ps_blob_of_string(change->key), change->clock))
       g_ptr_array_add(change->to_review, g_bytes_new(change->key->str, change->key->len));
     return TRUE;
   }
@@ -256,11 +280,8 @@ static gboolean apply_edits(Change *change, GError **error) {
   return TRUE;
 }
 
-static gboolean apply_mutation(Change *change, PsMutation *mutation, gint64 now_ms,
-                               GError **error) {
-  change->mutation = mutation;
-  change->clock = MAX(change->clock + 1, (guint64)now_ms << PS_CLOCK_TICK_BITS);
-  change->now_ms = ps_clock_ms(change->clock);
+static gboolean carry_out(Change *change, GError **error) {
+  PsMutation *mutation = change->mutation;
   change->checked_timestamp = 0;
   ps_entry_key_add_ended(g_string_truncate(change->key, PS_ENTRY_TABLE_BYTES), mutation->row);
   change->row_length = change->key->len;
@@ -270,31 +291,103 @@ static gboolean apply_mutation(Change *change, PsMutation *mutation, gint64 now_
          (!mutation->is_applied || apply_edits(change, error));
 }
 
-gboolean ps_cell_shard_apply(PsCellShard *shard, const PsCellTable *table,
-                             PsMutation *const *mutations, guint n_mutations, gint64 now_ms,
-                             guint64 *n_bytes, GError **error) {
-  g_auto(Change) change = {
+/* Receipts are filed by day, so that those of a day can go at once. */
+static guint64 day_of(guint64 clock) {
+  return (guint64)ps_clock_ms(clock) / (G_TIME_SPAN_DAY / 1000) + 1;
+}
+
+static gboolean carry_out_once(Change *change, GError **error) {
+  g_autoptr(GString) bytes = g_string_new(NULL);
+  ps_put_u32(bytes, change->table->id);
+  ps_put_mutation(bytes, change->mutation);
+  XXH128_hash_t hash =
+      XXH3_128bits_withSeed(bytes->str, bytes->len, (guint64)change->table->created_ms);
+  const guint64 id[] = {hash.low64, hash.high64};
+  for (guint age = 0; age < 2; age++) {
+    PsOwnKey key = ps_own_key_for(PS_OWN_CLIENT_RECEIPT, day_of(change->clock) - age, id, 0);
+    g_autoptr(GBytes) receipt = NULL;
+    if (!ps_live_get(change->shard->live, PS_OWN_BLOB(key), &receipt, error)) return FALSE;
+    if (receipt == NULL) continue;
+    PsReader outcome = ps_reader_of_bytes(receipt);
+    ps_take_outcome(&outcome, change->mutation);
+    return ps_reader_is_done(&outcome) || ps_entry_fail_damaged(change->table, error);
+  }
+  if (!carry_out(change, error)) return FALSE;
+  PsOwnKey key = ps_own_key_for(PS_OWN_CLIENT_RECEIPT, day_of(change->clock), id, 0);
+  ps_put_outcome(g_string_truncate(bytes, 0), change->mutation);
+  ps_live_batch_put(change->batch, PS_OWN_BLOB(key), ps_blob_of_string(bytes), (PsBlob){0});
+  change->n_bytes += sizeof key + bytes->len;
+  return TRUE;
+}
+
+static void record_time(const Change *change) {
+  const PsCellShard *shard = change->shard;
+  StoredClock stored = {(guint64)change->now_ms, change->clock};
+  if (shard->log != NULL || change->now_ms != ps_clock_ms(shard->clock))
+    ps_live_batch_put(
+        change->batch, KEY(clock_key),
+        (PsBlob){(const guint8 *)&stored, shard->log != NULL ? sizeof stored : sizeof stored.ms},
+        (PsBlob){0});
+  if (shard->clock != 0 && day_of(change->clock) != day_of(shard->clock))
+    ps_own_keys_delete_before(change->batch, PS_OWN_CLIENT_RECEIPT, day_of(change->clock) - 1);
+}
+
+static Change change_of(PsCellShard *shard, const PsCellTable *table, PsLiveBatch *batch) {
+  Change change = {
       .shard = shard,
       .table = table,
-      .batch = ps_live_batch_new(),
+      .batch = batch,
       .to_review = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
       .edits = g_ptr_array_new(),
       .pack = g_string_new(NULL),
       .key = g_string_new(NULL),
   };
   ps_entry_key_add_table(change.key, table->id);
+  return change;
+}
+
+static gboolean apply_mutations(Change *change, PsMutation *const *mutations, guint n_mutations,
+                                gint64 now_ms, GError **error) {
+  change->clock = change->shard->clock;
+  for (guint i = 0; i < n_mutations; i++) {
+    change->mutation = mutations[i];
+    change->clock = MAX(change->clock + 1, (guint64)now_ms << PS_CLOCK_TICK_BITS);
+    change->now_ms = ps_clock_ms(change->clock);
+    if (!(mutations[i]->request_id.length > 0 ? carry_out_once : carry_out)(change, error))
+      return FALSE;
+  }
+  if (change->n_bytes > 0) record_time(change);
+  return TRUE;
+}
+
+gboolean ps_cell_shard_apply(PsCellShard *shard, const PsCellTable *table,
+                             PsMutation *const *mutations, guint n_mutations, gint64 now_ms,
+                             guint64 *n_bytes, GError **error) {
+  g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
+  g_auto(Change) change = change_of(shard, table, batch);
   g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&shard->lock);
-  change.clock = shard->clock;
-  for (guint i = 0; i < n_mutations; i++)
-    if (!apply_mutation(&change, mutations[i], now_ms, error)) return FALSE;
+  if (!apply_mutations(&change, mutations, n_mutations, now_ms, error)) return FALSE;
   if (change.n_bytes == 0) return TRUE;
-  if (change.now_ms != ps_clock_ms(shard->clock))
-    ps_live_batch_put(change.batch, KEY(clock_key),
-                      (PsBlob){(const guint8 *)&change.now_ms, sizeof change.now_ms}, (PsBlob){0});
-  if (!ps_live_write(shard->live, change.batch, error)) return FALSE;
+  if (!ps_live_write(shard->live, batch, error)) return FALSE;
   shard->clock = change.clock;
   *n_bytes += change.n_bytes;
+  for (guint i = 0; i < change.to_review->len; i++) {
+    ps_live_batch_empty(batch);
+    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]), batch);
+    ps_live_write(shard->live, batch, NULL);
+  }
+  return TRUE;
+}
+
+gboolean ps_cell_shard_stage(PsCellShard *shard, const PsCellTable *table,
+                             PsMutation *const *mutations, guint n_mutations, gint64 now_ms,
+                             PsLiveBatch *batch, guint64 *n_bytes, GError **error) {
+  g_auto(Change) change = change_of(shard, table, batch);
+  if (!apply_mutations(&change, mutations, n_mutations, now_ms, error)) return FALSE;
+  if (change.n_bytes > 0) shard->clock = change.clock;
+  *n_bytes += change.n_bytes;
+  /* Of the packs before these, as a crash must not come between a write and its review. */
   for (guint i = 0; i < change.to_review->len; i++)
-    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]));
+    ps_packing_review(shard->live, ps_blob_of_bytes(change.to_review->pdata[i]), batch);
   return TRUE;
 }

@@ -67,9 +67,10 @@ typedef struct {
   guint64 max_region_bytes;
 
   /* The catalog's. */
-  guint32 id; /* never reused; truncating takes a new one */
+  guint32 id; /* reused only by a restored etcd; truncating takes a new one */
   guint16 last_family_id;
   gint64 created_ms;
+  guint64 digest; /* of all the above as it is stored; 0 in a draft */
 } PsCellTable;
 
 #define PS_DEFAULT_NAMESPACE "default"

@@ -23,6 +23,11 @@ PsCellTable *ps_cells_table(PsCells *cells, const char *name, GError **error) {
                 "%s shows a selector table, which HBase clients cannot change; use `promsel load` "
                 "or `promsel drop`",
                 name);
+  else if (cells->router != NULL && !cells->router->is_confirmed(cells->router))
+    ps_set_error(error, PS_ERROR_UNAVAILABLE,
+                 "%s: there is no such table by this member's last catalog, but it is out of touch "
+                 "with etcd; try again, or ask another member",
+                 name);
   else
     g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_TABLE_NOT_FOUND,
                 "%s: there is no such table; check its name and namespace, or create it", name);
@@ -51,22 +56,17 @@ static gboolean number_families(PsCellTable *draft, const PsCellTable *before, G
 }
 
 static gboolean publish(PsCells *cells, PsCellTable *draft, GError **error) {
-  const PsCellTable *before = g_tree_lookup(cells->tables, draft->name);
+  g_autoptr(PsCellTable) before = ps_cells_table(cells, draft->name, NULL);
   return ps_cell_table_seal(draft, error) && number_families(draft, before, error) &&
          ps_cell_catalog_set_table(cells, draft->name, draft, error);
 }
 
-static gboolean publish_altered(PsCells *cells, PsCellTable *draft, GError **error) {
-  if (!publish(cells, draft, error)) return FALSE;
-  ps_upkeep_note_writes(cells->upkeep, draft, 0);
-  return TRUE;
-}
-
 static gboolean publish_empty(PsCells *cells, PsCellTable *draft, GError **error) {
-  if (cells->last_table_id == G_MAXINT32)
+  guint32 last_id = ps_cell_catalog_last_id(cells);
+  if (last_id == G_MAXINT32)
     return ps_fail(error, PS_ERROR_LIMIT, "a data directory takes %d tables; start a new one",
                    G_MAXINT32);
-  draft->id = ++cells->last_table_id;
+  draft->id = last_id + 1;
   draft->is_enabled = TRUE;
   draft->created_ms = g_get_real_time() / 1000;
   return ps_cells_prepare_shards(cells, error) && publish(cells, draft, error);
@@ -78,13 +78,13 @@ gboolean ps_cells_create_table(PsCells *cells, const PsCellTable *draft, GError 
   table->last_family_id = 0;
   PsBlob space_name, qualifier;
   ps_cell_table_name_split(table->name, &space_name, &qualifier);
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
-  g_autoptr(GMutexLocker) naming = ps_catalog_hold_names(cells->catalog);
-  if (!ps_cell_table_seal(table, error)) return FALSE;
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL || !ps_cell_table_seal(table, error)) return FALSE;
   g_autoptr(PsNamespace) space = ps_cells_namespace(cells, space_name, error);
   if (space == NULL) return FALSE;
   gboolean is_selector = ps_catalog_takes_name(cells->catalog, table->name);
-  if (is_selector || g_tree_lookup(cells->tables, table->name) != NULL)
+  g_autoptr(PsCellTable) namesake = ps_cells_table(cells, table->name, NULL);
+  if (is_selector || namesake != NULL)
     return ps_cell_fail(error, PS_CELL_ERROR_TABLE_EXISTS,
                         "%s: table name already in use%s; choose another", table->name,
                         is_selector ? " by a selector table" : "");
@@ -92,7 +92,8 @@ gboolean ps_cells_create_table(PsCells *cells, const PsCellTable *draft, GError 
 }
 
 gboolean ps_cells_modify_table(PsCells *cells, const PsCellTable *draft, GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsCellTable) table = redraft(cells, draft->name, error);
   if (table == NULL) return FALSE;
   g_ptr_array_set_size(table->families, 0);
@@ -100,13 +101,14 @@ gboolean ps_cells_modify_table(PsCells *cells, const PsCellTable *draft, GError 
     g_ptr_array_add(table->families, ps_cell_family_copy(draft->families->pdata[i]));
   g_tree_unref(table->attributes);
   table->attributes = ps_settings_copy(draft->attributes);
-  return publish_altered(cells, table, error);
+  return publish(cells, table, error);
 }
 
 /* Removes the family called @removed, if that is not absent, and adds the nullable @added. */
 static gboolean swap_family(PsCells *cells, const char *name, PsBlob removed,
                             const PsCellFamily *added, GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsCellTable) table = redraft(cells, name, error);
   if (table == NULL) return FALSE;
   PsBlob named = added != NULL ? ps_blob_of_text(added->name) : removed;
@@ -125,7 +127,7 @@ static gboolean swap_family(PsCells *cells, const char *name, PsBlob removed,
   }
   if (found != NULL) g_ptr_array_remove(table->families, (gpointer)found);
   if (added != NULL) g_ptr_array_add(table->families, ps_cell_family_copy(added));
-  return publish_altered(cells, table, error);
+  return publish(cells, table, error);
 }
 
 gboolean ps_cells_add_family(PsCells *cells, const char *name, const PsCellFamily *family,
@@ -159,7 +161,8 @@ static PsCellTable *redraft_if(PsCells *cells, const char *name, gboolean is_ena
 
 gboolean ps_cells_set_enabled(PsCells *cells, const char *name, gboolean is_enabled,
                               GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsCellTable) table = redraft_if(cells, name, !is_enabled, error);
   if (table == NULL) return FALSE;
   table->is_enabled = is_enabled;
@@ -167,37 +170,43 @@ gboolean ps_cells_set_enabled(PsCells *cells, const char *name, gboolean is_enab
 }
 
 gboolean ps_cells_delete_table(PsCells *cells, const char *name, GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsCellTable) table = redraft_if(cells, name, FALSE, error);
-  if (table == NULL || !ps_cell_catalog_set_table(cells, name, NULL, error)) return FALSE;
-  ps_upkeep_note_dropped(cells->upkeep);
-  return TRUE;
+  return table != NULL && ps_cell_catalog_set_table(cells, name, NULL, error);
 }
 
 gboolean ps_cells_truncate_table(PsCells *cells, const char *name, gboolean keeps_splits,
                                  GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsCellTable) table = redraft_if(cells, name, FALSE, error);
   if (table == NULL) return FALSE;
   if (!keeps_splits) g_ptr_array_set_size(table->splits, 0);
-  if (!publish_empty(cells, table, error)) return FALSE;
-  ps_upkeep_note_dropped(cells->upkeep);
-  return TRUE;
+  return publish_empty(cells, table, error);
 }
 
 gboolean ps_cells_add_splits(PsCells *cells, const PsCellTable *table, const GPtrArray *splits,
                              GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsCellTable) draft = redraft(cells, table->name, NULL);
-  if (draft == NULL || draft->id != table->id) return TRUE;
+  /* Another replica may have had the same idea. */
+  if (draft == NULL || draft->id != table->id || draft->splits->len != table->splits->len)
+    return TRUE;
   for (guint i = 0; i < splits->len && draft->splits->len + 1 < PS_MAX_REGIONS; i++)
     g_ptr_array_add(draft->splits, g_bytes_ref(splits->pdata[i]));
   return publish(cells, draft, error);
 }
 
+void ps_cells_compact_here(PsCells *cells, const PsCellTable *table, gboolean is_major) {
+  ps_upkeep_request(cells->upkeep, table, is_major ? PS_SWEEP_ALL_MARKERS : PS_SWEEP_SURPLUS);
+}
+
 gboolean ps_cells_compact(PsCells *cells, const char *name, gboolean is_major, GError **error) {
   g_autoptr(PsCellTable) table = ps_cells_table(cells, name, error);
-  if (table != NULL)
-    ps_upkeep_request(cells->upkeep, table, is_major ? PS_SWEEP_ALL_MARKERS : PS_SWEEP_SURPLUS);
-  return table != NULL;
+  if (table == NULL) return FALSE;
+  if (cells->router != NULL) return cells->router->compact(cells->router, table, is_major, error);
+  ps_cells_compact_here(cells, table, is_major);
+  return TRUE;
 }

@@ -1,6 +1,6 @@
-/* The plain tables of a data directory: their catalog, their cells, and the upkeep of both.
- * Failures that HBase has a name for are PS_CELL_ERRORs.
- * Threads: any. Reads and writes never wait for a change to the catalog to reach the disk. */
+/* The plain tables of a data directory or a cluster: their catalog, their cells, and the upkeep of
+ * both. Failures that HBase has a name for are PS_CELL_ERRORs. Threads: any. Reads and writes never
+ * wait for a change to the catalog to reach the disk. */
 #pragma once
 #include "storage/catalog/ps-catalog.h"
 #include "storage/cells/ps-cell-cursor.h"
@@ -16,7 +16,8 @@ void ps_cells_free(PsCells *cells);
 /* Makes running and later reads fail with PS_ERROR_UNAVAILABLE, ahead of a shutdown. */
 void ps_cells_cancel_reads(PsCells *cells);
 
-/* Names this data directory for as long as it exists. Returns: (transfer full): a UUID, or NULL. */
+/* Names this directory or cluster for as long as it exists. Returns: (transfer full): a UUID, or
+ * NULL. */
 char *ps_cells_cluster_id(PsCells *cells, GError **error);
 
 /* Namespaces. "default" and "hbase" are always there. */

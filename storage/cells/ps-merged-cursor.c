@@ -1,16 +1,26 @@
 #include "storage/cells/ps-merged-cursor.h"
 
 #include "storage/cells/ps-cell-walk.h"
+#include "storage/value/ps-waiter.h"
 
 typedef struct {
   PsCellCursor cursor;
   const _Atomic gboolean *is_cancelled;
-  gboolean is_reversed, has_started;
+  PsWaiter *waiter; /* nullable */
+  guint n_steps;
+  gboolean is_reversed, has_started, is_deserted;
   PsCellWalk *current; /* has the row that was given last; the others are each at their next */
   PsCellWalk **unended;
   guint n_unended, n_walks;
   PsCellWalk walks[];
 } Merged;
+
+static gboolean must_stop(Merged *merged) {
+  enum { STEPS_BETWEEN_LOOKS = 32 };
+  if (++merged->n_steps % STEPS_BETWEEN_LOOKS == 0)
+    merged->is_deserted = !ps_waiter_check(merged->waiter, g_get_monotonic_time(), NULL);
+  return merged->is_deserted || *merged->is_cancelled;
+}
 
 /* Gives every unended walk a row that has not been given yet. */
 static void refill(Merged *merged) {
@@ -26,7 +36,7 @@ static void refill(Merged *merged) {
 static PsBlob next_row(PsCellCursor *cursor) {
   Merged *merged = (Merged *)cursor;
   refill(merged);
-  if (merged->n_unended == 0 || *merged->is_cancelled) return (PsBlob){0};
+  if (merged->n_unended == 0 || must_stop(merged)) return (PsBlob){0};
   PsCellWalk *nearest = merged->unended[0];
   for (guint i = 1; i < merged->n_unended; i++) {
     PsCellWalk *walk = merged->unended[i];
@@ -39,7 +49,7 @@ static PsBlob next_row(PsCellCursor *cursor) {
 
 static const PsFoundCell *next_cell(PsCellCursor *cursor) {
   Merged *merged = (Merged *)cursor;
-  return *merged->is_cancelled ? NULL : ps_cell_walk_next_cell(merged->current);
+  return must_stop(merged) ? NULL : ps_cell_walk_next_cell(merged->current);
 }
 
 static void skip_column(PsCellCursor *cursor) {
@@ -60,9 +70,8 @@ static void skip_to_row(PsCellCursor *cursor, PsBlob row) {
 
 static gboolean close_cursor(PsCellCursor *cursor, GError **error) {
   Merged *merged = (Merged *)cursor;
-  gboolean is_whole =
-      !*merged->is_cancelled ||
-      ps_fail(error, PS_ERROR_UNAVAILABLE, "the server is stopping; try again once it is back");
+  gboolean is_whole = ps_check_uncancelled(merged->is_cancelled, error) &&
+                      ps_waiter_check(merged->waiter, 0, error);
   for (guint i = 0; i < merged->n_walks; i++)
     is_whole = ps_cell_walk_close(&merged->walks[i], is_whole ? error : NULL) && is_whole;
   g_free(merged->unended);
@@ -75,8 +84,10 @@ PsCellCursor *ps_merged_cursor_open(PsLive *const *shards, guint n_shards, const
                                     const _Atomic gboolean *is_cancelled) {
   Merged *merged = g_malloc(sizeof *merged + n_shards * sizeof(PsCellWalk));
   *merged = (Merged){
-      .cursor = {next_row, next_cell, skip_column, skip_to_column, skip_to_row, close_cursor},
+      .cursor = {next_row, next_cell, skip_column, skip_to_column, skip_to_row,
+                 .close = close_cursor},
       .is_cancelled = is_cancelled,
+      .waiter = ps_waiter_current(),
       .is_reversed = range->is_reversed,
       .unended = g_new(PsCellWalk *, n_shards),
       .n_unended = n_shards,

@@ -8,11 +8,12 @@ static gsize cell_bytes(PsBlob row, const PsCell *cell) {
          cell->value.length;
 }
 
-guint64 ps_mutation_bytes(const PsMutation *mutation, const PsCellTable *table) {
+/* Returns: the size of the cells and markers that it names, each with its key. */
+static guint64 mutation_bytes(const PsMutation *mutation, const PsCellTable *table) {
   guint64 n_bytes = 0;
-  for (const PsEdit *edit = mutation->edits; edit < mutation->edits + mutation->n_edits; edit++)
-    n_bytes += cell_bytes(mutation->row, &edit->cell) *
-               (edit->kind == PS_EDIT_DELETE_ROW ? table->families->len : 1);
+  for (guint i = 0; i < mutation->n_edits; i++)
+    n_bytes += cell_bytes(mutation->row, &mutation->edits[i].cell) *
+               (mutation->edits[i].kind == PS_EDIT_DELETE_ROW ? table->families->len : 1);
   return n_bytes;
 }
 
@@ -64,8 +65,18 @@ gboolean ps_mutation_validate(const PsMutation *mutation, const PsCellTable *tab
          ps_cell_table_family(table, mutation->check->family, error) != NULL;
 }
 
+static gboolean edit_accumulates(const PsEdit *edit) {
+  return edit->kind == PS_EDIT_INCREMENT || edit->kind == PS_EDIT_APPEND;
+}
+
+gboolean ps_mutation_accumulates(const PsMutation *mutation) {
+  for (guint i = 0; i < mutation->n_edits; i++)
+    if (edit_accumulates(&mutation->edits[i])) return TRUE;
+  return FALSE;
+}
+
 static gboolean edit_reads(const PsEdit *edit) {
-  return edit->kind == PS_EDIT_INCREMENT || edit->kind == PS_EDIT_APPEND ||
+  return edit_accumulates(edit) ||
          (edit->kind == PS_EDIT_DELETE_VERSION && edit->cell.timestamp == PS_LATEST);
 }
 
@@ -73,4 +84,14 @@ gboolean ps_mutation_reads(const PsMutation *mutation) {
   for (guint i = 0; i < mutation->n_edits; i++)
     if (edit_reads(&mutation->edits[i])) return TRUE;
   return mutation->check != NULL;
+}
+
+gboolean ps_mutations_validate(const PsCellTable *table, const PsMutation *mutations,
+                               guint n_mutations, GError **error) {
+  guint64 n_bytes = 0;
+  for (guint i = 0; i < n_mutations; i++) {
+    if (!ps_mutation_validate(&mutations[i], table, error)) return FALSE;
+    n_bytes += mutation_bytes(&mutations[i], table);
+  }
+  return ps_mutations_check_size(n_bytes, error);
 }

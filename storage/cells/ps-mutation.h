@@ -37,19 +37,26 @@ typedef struct {
   const PsCellCheck *check; /* nullable; on the same row */
   PsRow *result;       /* nullable; gets the cells that increments and appends wrote, in order */
   gboolean is_applied; /* set by applying: FALSE if @check did not hold */
+  /* Unless it is empty, the same mutation with this id is applied once, and has the first result.
+   */
+  PsBlob request_id;
 } PsMutation;
 
 /* Whether @table could take @mutation: its row key, families, timestamps and sizes. */
 gboolean ps_mutation_validate(const PsMutation *mutation, const PsCellTable *table, GError **error);
 
+/* The same for all those of one call. */
+gboolean ps_mutations_validate(const PsCellTable *table, const PsMutation *mutations,
+                               guint n_mutations, GError **error);
+
 /* Whether what it writes depends on what is stored. */
 gboolean ps_mutation_reads(const PsMutation *mutation);
 
+/* Whether it can fail on what is stored: it has an increment or an append. */
+gboolean ps_mutation_accumulates(const PsMutation *mutation);
+
 /* Fails with @code if @cell is past PS_MAX_CELL_BYTES. */
 gboolean ps_cell_check_size(PsBlob row, const PsCell *cell, PsCellError code, GError **error);
-
-/* Returns: the size of the cells and markers that it names, each with its key. */
-guint64 ps_mutation_bytes(const PsMutation *mutation, const PsCellTable *table);
 
 /* Fails if @n_bytes is past PS_MAX_WRITE_BYTES. */
 gboolean ps_mutations_check_size(guint64 n_bytes, GError **error);

@@ -23,8 +23,10 @@ PsNamespace *ps_cells_namespace(PsCells *cells, PsBlob name, GError **error) {
 }
 
 gboolean ps_cells_create_namespace(PsCells *cells, const PsNamespace *space, GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
-  if (g_tree_lookup(cells->namespaces, space->name) != NULL)
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
+  g_autoptr(PsNamespace) namesake = ps_cells_namespace(cells, ps_blob_of_text(space->name), NULL);
+  if (namesake != NULL)
     return ps_cell_fail(error, PS_CELL_ERROR_NAMESPACE_EXIST,
                         "%s: that namespace is already there; use it, or choose another name",
                         space->name);
@@ -32,13 +34,15 @@ gboolean ps_cells_create_namespace(PsCells *cells, const PsNamespace *space, GEr
 }
 
 gboolean ps_cells_modify_namespace(PsCells *cells, const PsNamespace *space, GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsNamespace) current = ps_cells_namespace(cells, ps_blob_of_text(space->name), error);
   return current != NULL && ps_cell_catalog_set_namespace(cells, space->name, space, error);
 }
 
-static guint count_tables(const PsCells *cells, PsBlob in_space) {
+static guint count_tables(PsCells *cells, PsBlob in_space) {
   guint n_tables = 0;
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cells->lock);
   for (GTreeNode *node = g_tree_node_first(cells->tables); node != NULL;
        node = g_tree_node_next(node)) {
     PsBlob space, table;
@@ -49,7 +53,8 @@ static guint count_tables(const PsCells *cells, PsBlob in_space) {
 }
 
 gboolean ps_cells_delete_namespace(PsCells *cells, PsBlob name, GError **error) {
-  g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&cells->change_lock);
+  g_autoptr(PsRegistryLock) changing = ps_cell_catalog_lock(cells, error);
+  if (changing == NULL) return FALSE;
   g_autoptr(PsNamespace) space = ps_cells_namespace(cells, name, error);
   if (space == NULL) return FALSE;
   if (g_str_equal(space->name, PS_DEFAULT_NAMESPACE) ||

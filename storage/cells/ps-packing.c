@@ -47,6 +47,10 @@ gboolean ps_packing_count(PsPackTally *tally, PsBlob family_key, guint64 written
          XXH3_64bits(&written, sizeof written) % PACKS_PER_CHANCE_REVIEW == 0;
 }
 
+gboolean ps_packing_draw(guint64 written) {
+  return XXH3_64bits(&written, sizeof written) % MAX_PACKS == 0;
+}
+
 static void break_up(PsFamilyReader *reader, PsLiveBatch *batch) {
   PsEntry fence = {.kind = PS_ENTRY_FENCE};
   for (guint i = 0; i < reader->packs->len; i++) {
@@ -95,7 +99,7 @@ void ps_packing_tidy(PsFamilyReader *reader, PsLiveBatch *batch) {
   }
 }
 
-void ps_packing_review(PsLive *live, PsBlob family_key) {
+void ps_packing_review(PsLive *live, PsBlob family_key, PsLiveBatch *batch) {
   g_autoptr(GString) end = g_string_new(NULL);
   ps_blob_append(end, family_key);
   g_string_append_c(end, PS_SECTION_COLUMNS);
@@ -107,8 +111,6 @@ void ps_packing_review(PsLive *live, PsBlob family_key) {
   ps_blob_assign(reader.family_key, family_key);
   ps_family_reader_start(&reader);
   ps_family_reader_enter_columns(&reader);
-  if (!ps_live_iterator_close(&iterator, NULL) || reader.is_damaged) return;
-  g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
-  ps_packing_tidy(&reader, batch);
-  ps_live_write(live, batch, NULL);
+  if (ps_live_iterator_close(&iterator, NULL) && !reader.is_damaged)
+    ps_packing_tidy(&reader, batch);
 }

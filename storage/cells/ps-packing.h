@@ -26,8 +26,12 @@ typedef struct {
 /* Counts a pack that was @written then. Returns: whether its family is due for a review. */
 gboolean ps_packing_count(PsPackTally *tally, PsBlob family_key, guint64 written);
 
-/* Tidies the packs of a family. No read can tell, so a failure is left for the next to report. */
-void ps_packing_review(PsLive *live, PsBlob family_key);
+/* The same for replicas, which must agree however often each has been restarted. */
+gboolean ps_packing_draw(guint64 written);
+
+/* Adds to @batch what tidies the stored packs of a family. No read can tell, so a failure is left
+ * for the next to report. */
+void ps_packing_review(PsLive *live, PsBlob family_key, PsLiveBatch *batch);
 
 /* Removes the packed cells that are marked dead in @reader. If many packs would be left, it stores
  * each of their cells by itself. */

@@ -13,6 +13,7 @@ typedef struct {
   gint64 now_ms;
   PsFamilyReader reader;
   PsLiveBatch *batch;
+  gboolean has_own_end;
   gsize n_entries, n_bytes;     /* judged in this step */
   const PsCellFamily *family;   /* NULL if it was dropped */
   PsMasks erasing;              /* markers whose cells go */
@@ -153,7 +154,8 @@ static void judge_rows(Judge *judge, const PsLiveIterator *iterator) {
     judge->reader.is_damaged = row_key.length == 0;
     if (judge->reader.is_damaged) return;
     if (!ps_blob_has_prefix(ps_blob_of_string(judge->reader.family_key), row_key)) {
-      if (judge->n_entries >= STEP_ENTRIES || judge->n_bytes >= STEP_BYTES) {
+      if (!judge->has_own_end &&
+          (judge->n_entries >= STEP_ENTRIES || judge->n_bytes >= STEP_BYTES)) {
         ps_blob_assign(sweep->next_row, row_key);
         return;
       }
@@ -164,18 +166,18 @@ static void judge_rows(Judge *judge, const PsLiveIterator *iterator) {
   sweep->is_done = TRUE;
 }
 
-gboolean ps_sweep_step(PsSweep *sweep, PsLive *live, const PsCellTable *table, gint64 now_ms,
-                       GError **error) {
+gboolean ps_sweep_judge(PsSweep *sweep, PsLive *live, const PsCellTable *table, gint64 now_ms,
+                        PsBlob end, PsLiveBatch *batch, GError **error) {
   if (sweep->next_row->len == 0) ps_entry_key_add_table(sweep->next_row, table->id);
   g_autoptr(GString) from = g_string_new_len(sweep->next_row->str, (gssize)sweep->next_row->len);
   g_autoptr(GString) to = g_string_new(NULL);
-  ps_entry_key_add_table(to, table->id + 1);
+  ps_blob_append(to, end);
+  if (end.length == 0) ps_entry_key_add_table(to, table->id + 1);
   PsLiveIterator iterator;
   ps_live_iterator_open(&iterator, live, ps_blob_of_string(from), ps_blob_of_string(to),
                         PS_LIVE_SWEEP);
   ps_live_iterator_seek(&iterator, ps_blob_of_string(from));
-  g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
-  Judge judge = {sweep, table, now_ms, .batch = batch};
+  Judge judge = {sweep, table, now_ms, .batch = batch, .has_own_end = end.bytes != NULL};
   ps_family_reader_init(&judge.reader, &iterator);
   judge_rows(&judge, &iterator);
   gboolean is_sound = !judge.reader.is_damaged;
@@ -184,7 +186,14 @@ gboolean ps_sweep_step(PsSweep *sweep, PsLive *live, const PsCellTable *table, g
   ps_masks_clear(&judge.hiding);
   /* After a failed read, a marker could go while cells that it hides stay. */
   return ps_live_iterator_close(&iterator, error) &&
-         (is_sound || ps_entry_fail_damaged(table, error)) && ps_live_write(live, batch, error);
+         (is_sound || ps_entry_fail_damaged(table, error));
+}
+
+gboolean ps_sweep_step(PsSweep *sweep, PsLive *live, const PsCellTable *table, gint64 now_ms,
+                       GError **error) {
+  g_autoptr(PsLiveBatch) batch = ps_live_batch_new();
+  return ps_sweep_judge(sweep, live, table, now_ms, (PsBlob){0}, batch, error) &&
+         ps_live_write(live, batch, error);
 }
 
 void ps_sweep_init(PsSweep *sweep) {

@@ -26,8 +26,10 @@ typedef struct {
   gint64 next_surplus_ms; /* the same for one of PS_SWEEP_SURPLUS */
   GPtrArray *splits;      /* GBytes: new region boundaries */
 
+  GString *next_row; /* the key at which the next step starts; empty at first */
+
   /* private */
-  GString *next_row, *middle_row;
+  GString *middle_row;
   guint64 region_start; /* @n_kept_bytes at the last boundary, or at @middle_row */
   guint region;
 } PsSweep;
@@ -40,3 +42,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PsSweep, ps_sweep_clear)
  * no cell there was written under later settings. */
 gboolean ps_sweep_step(PsSweep *sweep, PsLive *live, const PsCellTable *table, gint64 now_ms,
                        GError **error);
+
+/* The same into @batch, which needs no lock unless it is to be written. If @end is not absent, the
+ * step goes on until that key or, if it is empty, the table's end. */
+gboolean ps_sweep_judge(PsSweep *sweep, PsLive *live, const PsCellTable *table, gint64 now_ms,
+                        PsBlob end, PsLiveBatch *batch, GError **error);

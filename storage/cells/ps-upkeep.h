@@ -6,9 +6,15 @@
 
 typedef struct PsUpkeep PsUpkeep;
 
-/* The shards of @cells are open, and stay so until it is stopped. */
-PsUpkeep *ps_upkeep_start(PsCells *cells);
+/* Its thread starts with the first shard. */
+PsUpkeep *ps_upkeep_new(PsCells *cells);
+/* Ends the thread for good. It still takes notes. */
 void ps_upkeep_stop(PsUpkeep *upkeep);
+void ps_upkeep_free(PsUpkeep *upkeep);
+
+/* Borrows @shard until it is removed or stopped, after which that is only fit to be closed. */
+void ps_upkeep_add_shard(PsUpkeep *upkeep, guint index, PsCellShard *shard);
+void ps_upkeep_remove_shard(PsUpkeep *upkeep, guint index);
 
 /* @n_bytes is 0 for a change of settings. */
 void ps_upkeep_note_writes(PsUpkeep *upkeep, const PsCellTable *table, guint64 n_bytes);

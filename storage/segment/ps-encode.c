@@ -56,6 +56,8 @@ static void sort_by_partition(const PsSegmentInput *input, PsSortItem *order,
   for (guint32 i = 0; i < ranking.n_distinct; i++) {
     PsValue name = ps_datum_to_value(type, ranking.sorted[i], NULL);
     header->ranges[i].partition = ps_value_to_text(&name);
+    if (i > 0)
+      header->ranges[i].start = header->ranges[i - 1].start + header->ranges[i - 1].n_records;
   }
 }
 

@@ -3,10 +3,15 @@
 #include "storage/segment/ps-key.h"
 #include "storage/segment/ps-rows.h"
 
+/* A slot has a position + 1, and above that some bits of its key's hash, which spare a search from
+ * reading the keys that it passes. */
+#define POSITION_BITS ((guint32)2 * PS_MAX_SEGMENT_RECORDS - 1)
+
 struct PsKeyIndex {
   GString *keys;
-  gsize *starts;  /* of each record's key in @keys, and of the end */
-  guint32 *slots; /* open addressing: a position + 1 */
+  gsize *starts; /* of each record's key in @keys, and of the end; NULL if all have @key_bytes */
+  gsize key_bytes;
+  guint32 *slots; /* open addressing */
   gsize slot_mask;
 };
 
@@ -48,31 +53,49 @@ static gboolean append_part(KeyColumn *part, guint32 position, PsPins *pins, GSt
 
 static gboolean collect_keys(PsKeyIndex *index, const PsSegment *segment, const PsSchema *schema,
                              PsPins *pins) {
-  g_autofree KeyColumn *parts = g_new0(KeyColumn, schema->key->len);
-  for (guint i = 0; i < schema->key->len; i++)
-    parts[i].column = ps_segment_column(
-        segment, ps_schema_column(schema, g_array_index(schema->key, guint32, i)));
-  for (guint32 position = 0; position < segment->header.n_records; position++) {
-    for (guint i = 0; i < schema->key->len; i++)
-      if (!append_part(&parts[i], position, pins, index->keys)) return FALSE;
-    index->starts[position + 1] = index->keys->len;
+  guint n_parts = MAX(schema->key->len, 1);
+  g_autofree KeyColumn *parts = g_new0(KeyColumn, n_parts);
+  for (guint i = 0; i < n_parts; i++) {
+    guint32 id =
+        schema->key->len > 0 ? g_array_index(schema->key, guint32, i) : PS_RECORD_NUMBER_COLUMN;
+    parts[i].column = ps_segment_column(segment, ps_schema_column(schema, id));
+    if (parts[i].column.coding.type.kind == PS_TEXT && index->starts == NULL)
+      index->starts = g_new0(gsize, segment->header.n_records + 1);
   }
+  for (guint32 position = 0; position < segment->header.n_records; position++) {
+    for (guint i = 0; i < n_parts; i++)
+      if (!append_part(&parts[i], position, pins, index->keys)) return FALSE;
+    if (index->starts != NULL) index->starts[position + 1] = index->keys->len;
+  }
+  index->key_bytes = n_parts * sizeof(gint64);
   return TRUE;
 }
 
 /* Partitions that share a segment often share keys too, so each hashes them differently. */
-static gsize first_slot(const PsKeyIndex *index, const PsSegmentRange *range, const char *key,
-                        gsize n_bytes) {
-  return XXH3_64bits_withSeed(key, n_bytes, range->start) & index->slot_mask;
+static guint64 hash_within(const PsSegmentRange *range, guint64 key_hash) {
+  return ps_mix_bits(key_hash + range->start);
+}
+
+static guint32 tag_of(guint64 hash) {
+  return (guint32)(hash >> 32) & ~POSITION_BITS;
 }
 
 static void insert_range(PsKeyIndex *index, const PsSegmentRange *range) {
-  for (guint32 position = range->start; position < range->start + range->n_records; position++) {
-    gsize n_bytes;
-    const char *key = ps_key_index_key_at(index, position, &n_bytes);
-    gsize slot = first_slot(index, range, key, n_bytes);
-    while (index->slots[slot] != 0) slot = (slot + 1) & index->slot_mask;
-    index->slots[slot] = position + 1;
+  enum { RUN = 32 }; /* their slots are fetched side by side */
+  for (guint32 first = range->start, end = first + range->n_records; first < end; first += RUN) {
+    guint64 hashes[RUN];
+    guint32 n_keys = MIN(RUN, end - first);
+    for (guint32 i = 0; i < n_keys; i++) {
+      gsize n_bytes;
+      const char *key = ps_key_index_key_at(index, first + i, &n_bytes);
+      hashes[i] = hash_within(range, XXH3_64bits(key, n_bytes));
+      __builtin_prefetch(&index->slots[hashes[i] & index->slot_mask]);
+    }
+    for (guint32 i = 0; i < n_keys; i++) {
+      gsize slot = hashes[i] & index->slot_mask;
+      while (index->slots[slot] != 0) slot = (slot + 1) & index->slot_mask;
+      index->slots[slot] = tag_of(hashes[i]) | (first + i + 1);
+    }
   }
 }
 
@@ -84,8 +107,7 @@ const PsKeyIndex *ps_key_index_get(const PsSegment *segment, const PsSchema *sch
   const PsSegmentHeader *header = &segment->header;
   gsize n_slots = (gsize)2 << g_bit_storage(header->n_records);
   index = g_new(PsKeyIndex, 1);
-  *index = (PsKeyIndex){g_string_new(NULL), g_new0(gsize, header->n_records + 1),
-                        g_new0(guint32, n_slots), n_slots - 1};
+  *index = (PsKeyIndex){g_string_new(NULL), .slots = g_new0(guint32, n_slots), n_slots - 1};
   guint mark = ps_pins_mark(pins);
   gboolean has_keys = collect_keys(index, segment, schema, pins);
   ps_pins_release(pins, mark);
@@ -94,22 +116,40 @@ const PsKeyIndex *ps_key_index_get(const PsSegment *segment, const PsSchema *sch
     return NULL;
   }
   for (guint32 i = 0; i < header->n_ranges; i++) insert_range(index, &header->ranges[i]);
-  gsize n_bytes =
-      index->keys->allocated_len + header->n_records * sizeof(gsize) + n_slots * sizeof(guint32);
+  gsize n_bytes = index->keys->allocated_len + n_slots * sizeof(guint32) +
+                  (index->starts != NULL ? header->n_records * sizeof(gsize) : 0);
   return ps_cache_add(pins, &key, index, n_bytes, index_free);
 }
 
 const char *ps_key_index_key_at(const PsKeyIndex *index, guint32 position, gsize *n_bytes) {
-  *n_bytes = index->starts[position + 1] - index->starts[position];
-  return index->keys->str + index->starts[position];
+  const gsize *starts = index->starts;
+  *n_bytes = starts != NULL ? starts[position + 1] - starts[position] : index->key_bytes;
+  return index->keys->str + (starts != NULL ? starts[position] : position * index->key_bytes);
+}
+
+void ps_key_index_expect(const PsKeyIndex *index, const PsSegmentRange *range, guint64 key_hash,
+                         gboolean is_imminent) {
+  guint64 hash = hash_within(range, key_hash);
+  __builtin_prefetch(&index->slots[hash & index->slot_mask]);
+  for (gsize slot = hash & index->slot_mask; is_imminent && index->slots[slot] != 0;
+       slot = (slot + 1) & index->slot_mask) {
+    if ((index->slots[slot] & ~POSITION_BITS) != tag_of(hash)) continue;
+    guint32 position = (index->slots[slot] & POSITION_BITS) - 1;
+    __builtin_prefetch(index->starts != NULL ? (const char *)&index->starts[position]
+                                             : index->keys->str + position * index->key_bytes);
+    return;
+  }
 }
 
 gboolean ps_key_index_find(const PsKeyIndex *index, const PsSegmentRange *range, const char *key,
                            gsize n_bytes, guint32 *position) {
-  for (gsize slot = first_slot(index, range, key, n_bytes); index->slots[slot] != 0;
+  guint64 hash = hash_within(range, XXH3_64bits(key, n_bytes));
+  for (gsize slot = hash & index->slot_mask; index->slots[slot] != 0;
        slot = (slot + 1) & index->slot_mask) {
-    *position = index->slots[slot] - 1;
-    if (*position - range->start >= range->n_records) continue;
+    *position = (index->slots[slot] & POSITION_BITS) - 1;
+    if ((index->slots[slot] & ~POSITION_BITS) != tag_of(hash) ||
+        *position - range->start >= range->n_records)
+      continue;
     gsize n_stored;
     const char *stored = ps_key_index_key_at(index, *position, &n_stored);
     if (n_stored == n_bytes && memcmp(stored, key, n_bytes) == 0) return TRUE;

@@ -1,10 +1,14 @@
 #include "storage/segment/ps-rows.h"
 
+#include "storage/segment/ps-memory-segment.h"
 #include "storage/value/ps-bits.h"
 
 enum { VECTOR_BYTES = 64 };
 
 void ps_report_damage(guint64 segment, PsPins *pins) {
+  if (ps_id_is_of_memory(segment))
+    ps_pins_fail(pins, g_error_new(PS_ERROR, PS_ERROR_UNAVAILABLE,
+                                   "the fresh records that were found are elsewhere; try again"));
   ps_pins_fail(pins, g_error_new(PS_ERROR, PS_ERROR_CORRUPT,
                                  "segment %016" G_GINT64_MODIFIER
                                  "x is damaged or missing; roll the table back or load it again",
@@ -15,7 +19,10 @@ GBytes *ps_row_read(const PsSegment *segment, PsFamily family, const GString *ke
                     PsReader *reader) {
   GBytes *row;
   GError *error = NULL;
-  if (!ps_database_get(segment->shard, family, key, &row, &error)) ps_pins_fail(pins, error);
+  if (ps_id_is_of_memory(segment->id))
+    row = ps_memory_segment_read(segment->id, family, key);
+  else if (!ps_database_get(segment->shard, family, key, &row, &error))
+    ps_pins_fail(pins, error);
   if (row == NULL) {
     ps_report_damage(segment->id, pins);
     return NULL;

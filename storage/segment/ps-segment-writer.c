@@ -15,7 +15,8 @@ enum {
 typedef struct {
   guint64 id;
   PsSegmentHeader *header;
-  PsSstWriter *files[PS_N_FAMILIES];
+  PsRowFunc put;
+  gpointer data;
   PsStoredColumn carried[PS_MAX_CARRIED_MEASURES];
   /* By position, then measure. Every attribute visits the records in an order of its own, and so
    * misses the cache once a record rather than once a measure. */
@@ -24,7 +25,7 @@ typedef struct {
 } Writer;
 
 static void flush_row(Writer *writer, PsFamily family) {
-  ps_sst_writer_put(writer->files[family], writer->key, writer->value);
+  writer->put(family, writer->key, writer->value, writer->data);
   g_string_truncate(writer->value, 0);
 }
 
@@ -226,8 +227,9 @@ static GPtrArray *columns_in_id_order(const PsSegmentInput *input) {
 
 static PsEncodedColumn *encode(const PsSegmentInput *input, const PsColumnValues *values,
                                const guint32 *position_of) {
-  return ps_encode_column(ps_schema_column(input->schema, values->column_id), values, position_of,
-                          input->n_records);
+  PsColumn column = *ps_schema_column(input->schema, values->column_id);
+  if (input->omits_pairs) column.pairs = PS_PAIRS_NONE;
+  return ps_encode_column(&column, values, position_of, input->n_records);
 }
 
 /* Pair rows carry the first few measures that have one code for each record. */
@@ -271,20 +273,25 @@ static gboolean check_input(const PsSegmentInput *input, GError **error) {
                  PS_MAX_SEGMENT_RECORDS);
 }
 
-gboolean ps_segment_write(const PsSegmentInput *input, const char *const paths[PS_N_FAMILIES],
-                          GError **error) {
+void ps_placing_clear(PsPlacing *placing) {
+  ps_segment_header_clear(&placing->header);
+  g_free(placing->position_of);
+}
+
+gboolean ps_segment_emit(const PsSegmentInput *input, PsRowFunc put, gpointer data,
+                         PsPlacing *placing, GError **error) {
   if (!check_input(input, error)) return FALSE;
-  g_auto(PsSegmentHeader) header = {0};
-  g_autoptr(PsSstWriter) index = ps_sst_writer_new(paths[PS_FAMILY_INDEX]);
-  g_autoptr(PsSstWriter) data = ps_sst_writer_new(paths[PS_FAMILY_DATA]);
+  PsSegmentHeader *header = &placing->header;
   g_autoptr(GString) key = g_string_new(NULL);
   g_autoptr(GString) value = g_string_new(NULL);
-  Writer writer = {
-      .id = input->id, .header = &header, .files = {index, data}, .key = key, .value = value};
+  Writer writer = {input->id, header, put, data, .key = key, .value = value};
 
-  g_autofree guint32 *position_of = ps_encode_order(input, &header);
+  /* RocksDB logs each file's first and last key, which must hold no value that may be purged. */
+  ps_row_key(key, input->id, 0, PS_ROW_HEADER, 0);
+  flush_row(&writer, PS_FAMILY_INDEX);
+  const guint32 *position_of = placing->position_of = ps_encode_order(input, header);
   g_autoptr(GPtrArray) columns = columns_in_id_order(input);
-  header.columns = g_new(PsStoredColumn, columns->len);
+  header->columns = g_new(PsStoredColumn, columns->len);
   choose_carried(&writer, input, columns, position_of);
   for (guint i = 0; i < columns->len; i++) {
     g_autoptr(PsEncodedColumn) column = encode(input, columns->pdata[i], position_of);
@@ -292,8 +299,29 @@ gboolean ps_segment_write(const PsSegmentInput *input, const char *const paths[P
   }
   g_free(writer.carried_codes);
 
-  ps_put_segment_header(value, &header);
+  ps_put_segment_header(value, header);
   ps_row_key(key, input->id, PS_HEADER_COLUMN, PS_ROW_HEADER, 0);
   flush_row(&writer, PS_FAMILY_INDEX);
-  return ps_sst_writer_finish(index, error) && ps_sst_writer_finish(data, error);
+  flush_row(&writer, PS_FAMILY_DATA);
+  return TRUE;
+}
+
+static void put_in_file(PsFamily family, const GString *key, const GString *value, gpointer files) {
+  ps_sst_writer_put(((PsSstWriter **)files)[family], key, value);
+}
+
+gboolean ps_segment_write_placing(const PsSegmentInput *input,
+                                  const char *const paths[PS_N_FAMILIES], PsPlacing *placing,
+                                  GError **error) {
+  g_autoptr(PsSstWriter) index = ps_sst_writer_new(paths[PS_FAMILY_INDEX]);
+  g_autoptr(PsSstWriter) data = ps_sst_writer_new(paths[PS_FAMILY_DATA]);
+  PsSstWriter *files[PS_N_FAMILIES] = {index, data};
+  return ps_segment_emit(input, put_in_file, files, placing, error) &&
+         ps_sst_writer_finish(index, error) && ps_sst_writer_finish(data, error);
+}
+
+gboolean ps_segment_write(const PsSegmentInput *input, const char *const paths[PS_N_FAMILIES],
+                          GError **error) {
+  g_auto(PsPlacing) placing = {0};
+  return ps_segment_write_placing(input, paths, &placing, error);
 }

@@ -4,6 +4,7 @@
  * Threads: calls are independent and need no open shard, so a loader runs several at once. */
 #pragma once
 #include "storage/schema/ps-schema.h"
+#include "storage/segment/ps-layout.h"
 
 enum {
   PS_MAX_SEGMENT_RECORDS = 1 << 20,
@@ -11,9 +12,9 @@ enum {
    * partition is freed only when the whole segment is. */
   PS_MAX_SHARED_SEGMENT_RECORDS = 1 << 18,
 };
-/* Of one column in one segment: its values, and the bytes of its distinct texts. */
+
+/* Of one column in one segment. */
 #define PS_MAX_SEGMENT_VALUES (1u << 28)
-#define PS_MAX_SEGMENT_TEXT_BYTES (1u << 30)
 
 /* A load's serial number makes its segment ids and record numbers unique. */
 enum { PS_MAX_LOAD_SEGMENTS = 1 << 23, PS_MAX_LOAD_SERIAL = (1 << 25) - 1 };
@@ -53,10 +54,29 @@ typedef struct {
    * columns have one value for every record. */
   const PsColumnValues *columns;
   guint n_columns;
+  gboolean omits_pairs;
 } PsSegmentInput;
 
 typedef enum { PS_FAMILY_INDEX, PS_FAMILY_DATA, PS_N_FAMILIES } PsFamily;
 
-/* Creates the files at @paths. */
+/* Where the records have gone. */
+typedef struct {
+  PsSegmentHeader header;
+  guint32 *position_of; /* each of the input's */
+} PsPlacing;
+
+void ps_placing_clear(PsPlacing *placing);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PsPlacing, ps_placing_clear)
+
+typedef void (*PsRowFunc)(PsFamily family, const GString *key, const GString *value, gpointer data);
+
+/* Has @put called for each row, in each family's order, and fills the zeroed @placing. */
+gboolean ps_segment_emit(const PsSegmentInput *input, PsRowFunc put, gpointer data,
+                         PsPlacing *placing, GError **error);
+
+/* Creates the files at @paths. The first also fills the zeroed @placing. */
+gboolean ps_segment_write_placing(const PsSegmentInput *input,
+                                  const char *const paths[PS_N_FAMILIES], PsPlacing *placing,
+                                  GError **error);
 gboolean ps_segment_write(const PsSegmentInput *input, const char *const paths[PS_N_FAMILIES],
                           GError **error);

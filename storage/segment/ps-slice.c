@@ -3,6 +3,7 @@
 #include "storage/segment/ps-rows.h"
 
 const guint64 *ps_slice_dead(const PsSlice *slice, PsDatabase *shard, PsPins *pins) {
+  if (slice->dead != NULL) return slice->dead;
   PsCacheKey key = {slice->mask_file, slice->mask_number, 0, PS_CACHED_DEAD, {0}};
   const guint64 *dead = ps_cache_find(pins, &key);
   if (dead != NULL) return dead;

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "storage/shard/ps-files.h"
 
@@ -32,7 +34,8 @@ PsGate *ps_gate_open(const char *directory, gboolean as_writer, GError **error) 
     if (errno == EAGAIN || errno == EACCES)
       ps_set_error(error, PS_ERROR_UNAVAILABLE,
                    "another promsel is writing to %s; if it is a server, use --server in place of "
-                   "--data, and otherwise try again when it has finished",
+                   "--data (a second server needs a directory of its own), and otherwise try again "
+                   "when it has finished",
                    directory);
     else
       ps_fail_errno(error, "lock", path);
@@ -48,6 +51,16 @@ PsGate *ps_gate_open(const char *directory, gboolean as_writer, GError **error) 
 void ps_gate_free(PsGate *gate) {
   close(gate->fd);
   g_free(gate);
+}
+
+guint64 ps_gate_identify(const PsGate *gate) {
+  g_autofree char *boot = NULL;
+  struct stat status;
+  if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL) ||
+      fstat(gate->fd, &status) != 0)
+    return (guint64)g_random_int() << 32 | g_random_int();
+  const guint64 file[] = {status.st_dev, status.st_ino};
+  return XXH3_64bits_withSeed(file, sizeof file, XXH3_64bits(boot, strlen(boot)));
 }
 
 PsGatePass *ps_gate_enter(PsGate *gate) {

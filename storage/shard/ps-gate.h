@@ -15,6 +15,10 @@ typedef struct PsGate PsGate;
 PsGate *ps_gate_open(const char *directory, gboolean as_writer, GError **error);
 void ps_gate_free(PsGate *gate);
 
+/* Returns: a number for its lock file, which no other has while this is open, on any machine. So a
+ * process that was the writer under the number that the writer has now is dead. */
+guint64 ps_gate_identify(const PsGate *gate);
+
 /* Waits until the writer is alone, or a reader has no writer beside it. */
 typedef PsGate PsGatePass;
 PsGatePass *ps_gate_enter(PsGate *gate);

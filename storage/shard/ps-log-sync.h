@@ -4,12 +4,12 @@
  * write has just failed, and no caller can rule that out without stopping writes for each sync.
  * Threads: any. Private to this folder. */
 #pragma once
-#include "storage/shard/ps-rocks.h"
+#include "storage/shard/ps-renewable.h"
 
 typedef struct PsLogSync PsLogSync;
 
-/* @rocks is open at @path; both must outlive the result. */
-PsLogSync *ps_log_sync_new(rocksdb_t *rocks, const char *path);
+/* @database is open at @path; both must outlive the result. */
+PsLogSync *ps_log_sync_new(PsRenewable *database, const char *path);
 void ps_log_sync_free(PsLogSync *sync);
 
 /* To be called after each write. */

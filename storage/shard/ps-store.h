@@ -5,19 +5,31 @@
 #include "storage/shard/ps-access.h"
 #include "storage/shard/ps-gate.h"
 
-/* A directory has the first format until it gets a plain table, so that older releases can open it.
- */
-enum { PS_FORMAT_WITHOUT_CELLS = 1, PS_FORMAT_VERSION = 2 };
+/* A directory has the oldest format that can describe it, so that older releases can open it. */
+enum {
+  PS_FORMAT_WITHOUT_CELLS = 1,
+  PS_FORMAT_WITH_CELLS = 2,
+  PS_FORMAT_OF_MEMBER = 3,
+  PS_FORMAT_WITH_JOURNALS = 4,
+  PS_FORMAT_WITH_NESTING = 5,
+  PS_FORMAT_VERSION = PS_FORMAT_WITH_NESTING,
+};
+
+typedef struct PsInventory PsInventory;
 
 typedef struct {
   char *directory;
   gboolean is_writable;
-  int format;
+  _Atomic int format;
   guint n_shards;
   int max_open_files; /* for each database */
   gsize cache_bytes;
-  PsDatabase *shards[PS_MAX_SHARDS]; /* their families go by PsFamily */
-  PsDatabase *catalog;               /* with one family */
+  /* Their families go by PsFamily. A member has one only once it has had a segment of it. */
+  PsDatabase *shards[PS_MAX_SHARDS];
+  PsDatabase *catalog; /* with one family; NULL in a member's */
+  char *cluster_id;    /* NULL unless it is a member's */
+  char *member_name;   /* the store's to free; NULL until the member sets it */
+  PsInventory *inventory;
   PsCache *cache;
   PsGate *gate;
 } PsStore;
@@ -25,6 +37,9 @@ typedef struct {
 /* @n_shards is 0 for the directory's own, or the default; otherwise it must match. */
 PsStore *ps_store_open(const char *directory, PsAccess access, guint n_shards, gsize cache_bytes,
                        GError **error);
+/* Opens or creates the directory of a member of a cluster, which only that cluster can use. */
+PsStore *ps_store_open_member(const char *directory, const char *cluster_id, guint n_shards,
+                              gsize cache_bytes, GError **error);
 void ps_store_free(PsStore *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsStore, ps_store_free)
 
@@ -32,23 +47,30 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsStore, ps_store_free)
  * not exist. All such folders are removed when a writer opens the store. */
 char *ps_store_staging_folder(const PsStore *store, guint64 serial);
 
-/* Returns: (transfer full): the path of the database with @shard's cells. */
+/* Returns: (transfer full): a new folder among those, which the caller removes; or NULL. */
+char *ps_store_make_scratch(const PsStore *store, GError **error);
+
+/* Each returns (transfer full): the path of the database with @shard's segments, or cells. */
+char *ps_store_shard_folder(const PsStore *store, guint shard);
 char *ps_store_cells_folder(const PsStore *store, guint shard);
 
-/* Records that those databases exist. Not to be called twice at once. */
-gboolean ps_store_upgrade(PsStore *store, GError **error);
+/* Raises the format to @format, once those databases exist. Not to be called twice at once. */
+gboolean ps_store_upgrade(PsStore *store, int format, GError **error);
 
-/* Takes over the files (each nullable) of segment @id, or none of them. */
-gboolean ps_store_ingest(PsStore *store, guint shard, guint64 id,
-                         const char *const paths[PS_N_FAMILIES], GError **error);
+/* For a store with a live table, whose writes would otherwise be passed over. */
+gboolean ps_store_check_journals(const PsStore *store, GError **error);
+
+/* Remembers member_name. Not to be called twice at once. */
+gboolean ps_store_save_name(PsStore *store, GError **error);
+
+/* Creates @shard's database unless it is there. Not to be called twice at once for one shard. */
+gboolean ps_store_open_shard(PsStore *store, guint shard, GError **error);
+
+/* For checks of what is on disk now, whatever has been read before. Each of the first two returns
+ * (transfer full): the database opened once more, for reading; or NULL. */
+PsDatabase *ps_store_open_shard_afresh(PsStore *store, guint shard, GError **error);
+PsDatabase *ps_store_open_catalog_afresh(PsStore *store, GError **error);
+gboolean ps_store_check_format(PsStore *store, GError **error);
 
 gboolean ps_store_write_catalog(PsStore *store, const PsWrite *writes, gsize n_writes,
                                 GError **error);
-
-/* Removes every segment that @is_wanted does not claim. */
-gboolean ps_store_collect(PsStore *store, gboolean (*is_wanted)(guint64 id, gpointer data),
-                          gpointer data, GError **error);
-
-/* Returns: (transfer full): a map from segment id, as a pointer to guint64, to its size on disk, as
- * by GSIZE_TO_POINTER(). */
-GHashTable *ps_store_sizes(PsStore *store);

@@ -33,6 +33,14 @@ static inline guint64 ps_bits_within(gsize word, gsize from, gsize to) {
   return bits;
 }
 
+/* The set bits in [@from, @to). */
+static inline guint32 ps_bits_count(const guint64 *bits, gsize from, gsize to) {
+  guint64 count = 0;
+  for (gsize word = from / 64; from < to && word < ps_bits_n_words(to); word++)
+    if (bits[word] != 0) count += ps_bits_count_word(bits[word] & ps_bits_within(word, from, to));
+  return (guint32)count;
+}
+
 /* The first index in [@from, @to) whose position is at least @sought, in ascending @positions. */
 static inline guint32 ps_positions_seek(const guint32 *positions, guint32 from, guint32 to,
                                         guint32 sought) {

@@ -103,3 +103,17 @@ void ps_take_planes(PsReader *reader, void *elements, gsize n_elements, guint wi
   else
     interleave(elements, planes, n_elements, 8);
 }
+
+void ps_put_part(GString *out, const GString *part) {
+  ps_put_u32(out, (guint32)part->len);
+  ps_put(out, part->str, part->len);
+}
+
+PsReader ps_take_part(PsReader *reader) {
+  guint32 n_bytes = ps_take_u32(reader);
+  if (!ps_reader_has(reader, n_bytes, 1)) n_bytes = 0;
+  PsReader part = {reader->next, n_bytes, reader->failed};
+  reader->next += n_bytes;
+  reader->n_left -= n_bytes;
+  return part;
+}

@@ -11,6 +11,8 @@ void ps_put_u8(GString *out, guint8 number);
 void ps_put_u32(GString *out, guint32 number);
 void ps_put_u64(GString *out, guint64 number);
 void ps_put_text(GString *out, const char *text);
+/* Its length, and then @part. */
+void ps_put_part(GString *out, const GString *part);
 /* Writes the low @width bytes of each element. */
 void ps_put_planes64(GString *out, const guint64 *elements, gsize n_elements, guint width);
 void ps_put_planes32(GString *out, const guint32 *elements, gsize n_elements);
@@ -21,6 +23,14 @@ typedef struct {
   gsize n_left;
   gboolean failed;
 } PsReader;
+
+static inline PsReader ps_reader_of_string(const GString *bytes) {
+  return (PsReader){(const guint8 *)bytes->str, bytes->len, FALSE};
+}
+
+static inline PsReader ps_reader_of_bytes(GBytes *bytes) {
+  return (PsReader){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), FALSE};
+}
 
 /* Whether @n_elements of at least @width bytes are left; ask before allocating for them. */
 gboolean ps_reader_has(PsReader *reader, guint64 n_elements, gsize width);
@@ -36,5 +46,7 @@ guint32 ps_take_u32(PsReader *reader);
 guint64 ps_take_u64(PsReader *reader);
 /* Returns: (transfer none): text within the input, or "". */
 const char *ps_take_text(PsReader *reader);
+/* Returns: a reader of what ps_put_part() wrote. */
+PsReader ps_take_part(PsReader *reader);
 /* Fills @elements, which are @width (1, 2, 4 or 8) bytes wide. */
 void ps_take_planes(PsReader *reader, void *elements, gsize n_elements, guint width);

@@ -1,6 +1,11 @@
 #include "storage/value/ps-error.h"
 
-G_DEFINE_QUARK(promsel, ps_error)
+/* G_DEFINE_QUARK() would keep it in a plain variable, on which threads race. */
+GQuark ps_error_quark(void) {
+  static _Atomic GQuark quark;
+  if (quark == 0) quark = g_quark_from_static_string("promsel");
+  return quark;
+}
 
 static const char *const names[] = {
     [PS_ERROR_USAGE] = "usage",
@@ -15,6 +20,7 @@ static const char *const names[] = {
     [PS_ERROR_IO] = "io",
     [PS_ERROR_CORRUPT] = "corrupt",
     [PS_ERROR_UNSUPPORTED] = "unsupported",
+    [PS_ERROR_IN_DOUBT] = "outcome_unknown",
 };
 
 void ps_set_error(GError **error, PsError code, const char *format, ...) {
@@ -28,7 +34,9 @@ void ps_set_error(GError **error, PsError code, const char *format, ...) {
 }
 
 const char *ps_error_name(const GError *error) {
-  return names[error->domain == PS_ERROR ? error->code : PS_ERROR_IO];
+  /* A member of a later release may send a code that this one lacks. */
+  gboolean is_known = error->domain == PS_ERROR && (guint)error->code < G_N_ELEMENTS(names);
+  return names[is_known ? error->code : PS_ERROR_IO];
 }
 
 PsError ps_error_from_name(const char *name) {
@@ -39,6 +47,7 @@ PsError ps_error_from_name(const char *name) {
 
 gboolean ps_error_is_transient(const GError *error) {
   return g_error_matches(error, PS_ERROR, PS_ERROR_TIMEOUT) ||
+         g_error_matches(error, PS_ERROR, PS_ERROR_IN_DOUBT) ||
          g_error_matches(error, PS_ERROR, PS_ERROR_CONFLICT) ||
          g_error_matches(error, PS_ERROR, PS_ERROR_UNAVAILABLE);
 }

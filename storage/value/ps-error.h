@@ -17,6 +17,7 @@ typedef enum {
   PS_ERROR_IO,
   PS_ERROR_CORRUPT,
   PS_ERROR_UNSUPPORTED,
+  PS_ERROR_IN_DOUBT, /* a write may or may not be applied; sending it again with its id is safe */
 } PsError;
 
 GQuark ps_error_quark(void);

@@ -68,4 +68,6 @@ void ps_take_moments(PsReader *reader, PsMoments *moments) {
   moments->max = (gint64)ps_take_u64(reader);
   ps_take(reader, &moments->sum, sizeof moments->sum);
   ps_take(reader, &moments->squares, sizeof moments->squares);
+  const PsInt128 most = (PsInt128)G_MAXUINT32 << 63; /* a segment counts its values in 32 bits */
+  reader->failed |= moments->sum < -most || moments->sum > most;
 }

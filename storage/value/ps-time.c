@@ -6,6 +6,17 @@ static gint64 floor_divide(gint64 dividend, gint64 divisor) {
   return dividend / divisor - (dividend % divisor < 0);
 }
 
+/* A damaged date or instant may be any number. This leaves room for arithmetic on it. */
+static gint64 tame(gint64 ordinal) {
+  return CLAMP(ordinal, G_MININT64 / 2, G_MAXINT64 / 2);
+}
+
+const char *ps_time_unit_name(PsTimeUnit unit) {
+  static const char *const names[] = {"", "hour", "day", "week", "month", "quarter", "year"};
+  G_STATIC_ASSERT(G_N_ELEMENTS(names) == PS_N_UNITS);
+  return names[unit];
+}
+
 gboolean ps_date_from_civil(int year, int month, int day, gint64 *date) {
   if (year < 1 || year > MAX_YEAR || month < 1 || month > 12 || day < 1 || day > 31 ||
       !g_date_valid_dmy((GDateDay)day, (GDateMonth)month, (GDateYear)year))
@@ -20,6 +31,7 @@ gboolean ps_date_from_civil(int year, int month, int day, gint64 *date) {
 /* The calendar repeats every 400 years, weekdays included. Working in one such cycle keeps GDate
  * in range when a zone's offset pushes a date out of year 1. */
 static GDate civil_in_cycle(gint64 date, gint64 *years_to_add) {
+  date = tame(date);
   gint64 cycles = floor_divide(date, DAYS_IN_400_YEARS);
   GDate civil;
   g_date_clear(&civil, 1);
@@ -29,11 +41,16 @@ static GDate civil_in_cycle(gint64 date, gint64 *years_to_add) {
 }
 
 gint64 ps_date_truncate(gint64 date, PsTimeUnit unit) {
+  date = tame(date);
   gint64 years;
   GDate civil = civil_in_cycle(date, &years);
   if (unit == PS_UNIT_WEEK) return date - (g_date_get_weekday(&civil) - G_DATE_MONDAY);
-  if (unit == PS_UNIT_MONTH) return date - (g_date_get_day(&civil) - 1);
-  return date;
+  if (unit < PS_UNIT_MONTH) return date;
+  guint n_months = unit == PS_UNIT_MONTH ? 1 : unit == PS_UNIT_QUARTER ? 3 : 12;
+  GDate first = civil;
+  g_date_set_day(&first, 1);
+  g_date_subtract_months(&first, (g_date_get_month(&civil) - G_DATE_JANUARY) % n_months);
+  return date - g_date_days_between(&first, &civil);
 }
 
 gint32 ps_instant_offset_s(gint64 instant, GTimeZone *zone) {
@@ -44,7 +61,7 @@ gint32 ps_instant_offset_s(gint64 instant, GTimeZone *zone) {
 }
 
 static gint64 wall_of(gint64 instant, GTimeZone *zone) {
-  return instant + ps_instant_offset_s(instant, zone) * G_TIME_SPAN_SECOND;
+  return tame(instant) + ps_instant_offset_s(instant, zone) * G_TIME_SPAN_SECOND;
 }
 
 gint64 ps_instant_to_date(gint64 instant, GTimeZone *zone) {
@@ -54,6 +71,11 @@ gint64 ps_instant_to_date(gint64 instant, GTimeZone *zone) {
 gint64 ps_instant_truncate_to_hour(gint64 instant, GTimeZone *zone) {
   gint64 wall = wall_of(instant, zone);
   return instant - (wall - floor_divide(wall, G_TIME_SPAN_HOUR) * G_TIME_SPAN_HOUR);
+}
+
+gint64 ps_time_truncate(gint64 time, gboolean is_instant, PsTimeUnit unit, GTimeZone *zone) {
+  if (unit == PS_UNIT_HOUR) return ps_instant_truncate_to_hour(time, zone);
+  return ps_date_truncate(is_instant ? ps_instant_to_date(time, zone) : time, unit);
 }
 
 gint64 ps_instant_from_wall(gint64 wall, GTimeZone *zone) {
@@ -137,7 +159,7 @@ void ps_date_append(gint64 date, GString *out) {
 }
 
 void ps_instant_append(gint64 instant, gint32 utc_offset_s, GString *out) {
-  gint64 wall = instant + utc_offset_s * G_TIME_SPAN_SECOND;
+  gint64 wall = tame(instant) + utc_offset_s * G_TIME_SPAN_SECOND;
   gint64 date = floor_divide(wall, G_TIME_SPAN_DAY), time_us = wall - date * G_TIME_SPAN_DAY;
   int second = (int)(time_us / G_TIME_SPAN_SECOND), fraction = (int)(time_us % G_TIME_SPAN_SECOND);
   ps_date_append(date, out);

@@ -4,17 +4,33 @@
 #pragma once
 #include <glib.h>
 
-typedef enum { PS_UNIT_NONE, PS_UNIT_HOUR, PS_UNIT_DAY, PS_UNIT_WEEK, PS_UNIT_MONTH } PsTimeUnit;
+typedef enum {
+  PS_UNIT_NONE,
+  PS_UNIT_HOUR,
+  PS_UNIT_DAY,
+  PS_UNIT_WEEK,
+  PS_UNIT_MONTH,
+  PS_UNIT_QUARTER,
+  PS_UNIT_YEAR,
+  PS_N_UNITS,
+} PsTimeUnit;
+
+/* "hour", "day" and so on; static. */
+const char *ps_time_unit_name(PsTimeUnit unit);
 
 /* Returns FALSE if there is no such day. */
 gboolean ps_date_from_civil(int year, int month, int day, gint64 *date);
 
-/* The first day of @date's week (a Monday) or month; @date itself for other units. */
+/* The first day of @date's week (a Monday), month, quarter or year; @date itself for other units.
+ */
 gint64 ps_date_truncate(gint64 date, PsTimeUnit unit);
 
 gint32 ps_instant_offset_s(gint64 instant, GTimeZone *zone);
 gint64 ps_instant_to_date(gint64 instant, GTimeZone *zone);
 gint64 ps_instant_truncate_to_hour(gint64 instant, GTimeZone *zone);
+
+/* The first instant of the hour, or else the first date of the @unit, in which @time lies. */
+gint64 ps_time_truncate(gint64 time, gboolean is_instant, PsTimeUnit unit, GTimeZone *zone);
 
 /* A wall time that occurs twice is its first occurrence; one that is skipped is read with the
  * offset from before the change. So the instant of a date's midnight is always its first. */

@@ -24,7 +24,7 @@ static const struct {
 const char *ps_type_name(PsType type) {
   for (gsize i = 0; i < G_N_ELEMENTS(type_names); i++)
     if (ps_type_equal(type_names[i].type, type)) return type_names[i].name;
-  return "unknown";
+  return type.kind == PS_JSON ? "group" : "unknown";
 }
 
 gboolean ps_type_parse(const char *name, PsType *type) {
@@ -65,15 +65,22 @@ PsValue ps_value_from_ordinal(PsType type, gint64 ordinal, GTimeZone *zone) {
   return (PsValue){.type = type, .utc_offset_s = offset_s, .number = ordinal};
 }
 
+/* It divides, as restating @coarse in the scale of @fine could overflow. */
+static int compare_with_coarser(const PsValue *fine, const PsValue *coarse) {
+  PsInt128 unit = ps_power_of_ten(fine->type.scale - coarse->type.scale);
+  PsInt128 whole = fine->number / unit, rest = fine->number % unit;
+  if (whole != coarse->number) return whole > coarse->number ? 1 : -1;
+  return (rest > 0) - (rest < 0);
+}
+
 int ps_value_compare(const PsValue *a, const PsValue *b) {
   if (a->type.kind == PS_NULL || b->type.kind == PS_NULL)
     return (a->type.kind == PS_NULL) - (b->type.kind == PS_NULL);
-  if (a->type.kind == PS_TEXT) return strcmp(a->text, b->text);
+  if (ps_type_has_text(a->type)) return strcmp(a->text, b->text);
   if (a->type.kind == PS_DOUBLE) return (a->real > b->real) - (a->real < b->real);
-  PsInt128 x = a->number, y = b->number;
-  if (a->type.scale < b->type.scale) x *= ps_power_of_ten(b->type.scale - a->type.scale);
-  if (b->type.scale < a->type.scale) y *= ps_power_of_ten(a->type.scale - b->type.scale);
-  return (x > y) - (x < y);
+  if (a->type.scale > b->type.scale) return compare_with_coarser(a, b);
+  if (a->type.scale < b->type.scale) return -compare_with_coarser(b, a);
+  return (a->number > b->number) - (a->number < b->number);
 }
 
 static void append_decimal(PsInt128 number, guint scale, GString *out) {
@@ -105,6 +112,7 @@ void ps_value_append(const PsValue *value, GString *out) {
     case PS_NULL:
       break;
     case PS_TEXT:
+    case PS_JSON:
       g_string_append(out, value->text);
       break;
     case PS_INTEGER:
@@ -164,6 +172,7 @@ gboolean ps_value_parse(PsKind kind, const char *text, PsValue *value) {
     case PS_NULL:
       return *text == '\0';
     case PS_TEXT:
+    case PS_JSON:
       value->text = text;
       return TRUE;
     case PS_INTEGER:

@@ -26,6 +26,7 @@ typedef enum {
   PS_DATE = 6,
   PS_TIMESTAMP = 7,
   PS_LIST = 8, /* values only: a cell of a multi-valued column */
+  PS_JSON = 9, /* groups only: a nested field, as JSON in the value's text */
 } PsKind;
 
 enum { PS_MAX_SCALE = 9 };
@@ -52,6 +53,11 @@ struct PsValue {
 
 static inline gboolean ps_type_equal(PsType a, PsType b) {
   return a.kind == b.kind && a.scale == b.scale;
+}
+
+/* Whether a value of this type is in its @text. */
+static inline gboolean ps_type_has_text(PsType type) {
+  return type.kind == PS_TEXT || type.kind == PS_JSON;
 }
 
 static inline gboolean ps_type_is_exact_number(PsType type) {

@@ -12,3 +12,9 @@ target_compile_options(read-column PRIVATE -O3 -march=native -funroll-loops)
 
 add_executable(replay replay.c)
 target_link_libraries(replay PRIVATE PkgConfig::GLIB)
+
+add_executable(clicks clicks.c)
+target_link_libraries(clicks PRIVATE PkgConfig::GLIB)
+
+add_executable(upserts upserts.c)
+target_link_libraries(upserts PRIVATE ps_server)

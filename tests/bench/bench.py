@@ -1,13 +1,12 @@
 """Times promsel beside DuckDB and ClickHouse. docs/benchmarks.md gives the method."""
 
 import argparse
-from collections.abc import Iterable
 from importlib.metadata import version
-from pathlib import Path
 
 import harness
 import report
 import workload
+from arguments import Parser
 from peers import N_THREADS
 from processes import processor
 from report import say
@@ -19,29 +18,16 @@ DOCS = harness.ROOT / "docs"
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-
-    def add(name: str, default: object, text: str) -> None:
-        parser.add_argument(name, type=type(default), default=default, help=f"{text} ({default})")
-
-    def add_list(name: str, choices: Iterable[str], default: list[str]) -> None:
-        text = f"by default {', '.join(default)}"
-        parser.add_argument(name, nargs="+", choices=list(choices), default=default, help=text)
-
-    queries = list(workload.trades_queries(1))
-    add_list("--sections", SECTIONS, SECTIONS)
-    add_list("--queries", queries, queries)
-    add_list("--kernels", harness.KERNEL_FLAGS, ["avx512", "avx2"])
-    add("--records", 10_000_000, "the size of the trades table")
-    add("--large-records", 100_000_000, "its size in the section scale")
-    add("--budget", "1GiB", "the server's cache in the section scale")
-    add("--runs", 21, "timed runs of each query")
-    add("--seconds", 3.0, "the length of each timing in the section busy")
-    add("--build", Path("build"), "the folder that holds the helper programs")
-    add("--cache", Path("build/bench-cache"), "where tables are kept between runs")
-    parser.add_argument("--prepare", action="store_true", help="fill the cache, and time nothing")
-    parser.add_argument("--quick", action="store_true", help="only promsel's warm times, unchecked")
-    parser.add_argument("--docs", action="store_true", help="put the figures into docs/")
+    parser = Parser(__doc__)
+    parser.add_list("--sections", SECTIONS)
+    parser.add_list("--queries", workload.trades_queries(1))
+    parser.add_list("--kernels", harness.KERNEL_FLAGS, ["avx512", "avx2"])
+    parser.add("--large-records", 100_000_000, "its size in the section scale")
+    parser.add("--budget", "1GiB", "the server's cache in the section scale")
+    parser.add("--runs", 21, "timed runs of each query")
+    parser.add("--seconds", 3.0, "the length of each timing in the section busy")
+    parser.add_flag("--prepare", "fill the cache, and time nothing")
+    parser.add_flag("--quick", "only promsel's warm times, unchecked")
     options = parser.parse_args()
     if options.quick and options.docs:
         parser.error("--quick checks no answer, so its figures cannot go into the docs")

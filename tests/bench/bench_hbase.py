@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import harness
 import hbase
 import processes
+from arguments import Parser
 from hbase_script import (
     BATCH_ROWS,
     FAMILY,
@@ -230,14 +231,10 @@ def measure(bench: Bench) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
-    parser.add_argument("--rows", type=int, default=100_000, help="in each table")
-    parser.add_argument("--warm-up", type=float, default=12, help="seconds before timing a read")
-    parser.add_argument("--seconds", type=float, default=2, help="of each timed round of reads")
-    parser.add_argument("--build", type=Path, default=Path("build"), help="holds the client")
-    parser.add_argument("--docs", action="store_true", help="put the figures into docs/")
+    parser = Parser(__doc__, has_trades=False)
+    parser.add("--rows", 100_000, "in each table")
+    parser.add("--warm-up", 12.0, "seconds before timing a read")
+    parser.add("--seconds", 2.0, "of each timed round of reads")
     options = parser.parse_args()
     hbase.class_path()  # makes the folder in which both systems then keep their data
     with TemporaryDirectory(dir=hbase.CACHE) as folder:

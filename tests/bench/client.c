@@ -5,8 +5,8 @@
  * index, the nanoseconds that the client saw and the microseconds that the server reported. */
 #include <pthread.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "bench.h"
 #include "server/json/ps-json-reply.h"
 #include "server/json/ps-json-request.h"
 #include "server/thrift/ps-thrift-client.h"
@@ -26,12 +26,6 @@ static void exit_on_error(const GError *error) {
   if (error == NULL) return;
   g_printerr("client: %s\n", error->message);
   exit(1);
-}
-
-static gint64 now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 static GPtrArray *read_requests(void) {

@@ -1,7 +1,9 @@
 """What Linux tells of a process, and of the processor."""
 
+import ctypes
 import os
 import re
+import time
 from pathlib import Path
 
 
@@ -27,6 +29,13 @@ def resident_bytes(pid: int) -> int:
 def cpu_seconds(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_ns(pid: int) -> int:
+    """Of all its threads, past and present, without the rounding to ticks of cpu_seconds()."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime_ns(clock.value)
 
 
 def processor() -> str:

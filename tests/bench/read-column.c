@@ -3,7 +3,8 @@
 #include <glib.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <time.h>
+
+#include "bench.h"
 
 enum { N_PASSES = 201, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -15,12 +16,6 @@ typedef struct {
 } Slice;
 
 static gint n_threads, n_arrivals; /* the second is atomic */
-
-static gint64 now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 static gpointer read_slice(gpointer data) {
   Slice *slice = data;

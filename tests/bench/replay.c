@@ -3,12 +3,12 @@
  * It encodes and decodes nothing, so that the cores go to the server. The script, which
  * hbase_script.py writes, is a series of exchanges: a header, a request and its reply. Clients take
  * turns at the script's operations. It prints how many were done, in how many seconds. */
-#include <arpa/inet.h>
 #include <glib.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "bench.h"
 
 enum { ID_BYTES = 4, CHUNK_BYTES = 256 * 1024 };
 
@@ -33,11 +33,6 @@ typedef struct {
   char chunk[CHUNK_BYTES];
 } Client;
 
-G_NORETURN static void fail(const char *what, const char *why) {
-  g_printerr("replay: %s: %s\n", what, why);
-  exit(1);
-}
-
 static Header read_header(const char **script) {
   Header header;
   memcpy(&header, *script, sizeof header);
@@ -56,17 +51,6 @@ static GPtrArray *index_operations(GMappedFile *file) {
     begins = header.ends_operation != 0;
   }
   return operations;
-}
-
-static int connect_to(int port) {
-  struct sockaddr_in address = {
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-  int fd = socket(AF_INET, SOCK_STREAM, 0);
-  if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
-      setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0) {
-    fail("connecting", g_strerror(errno));
-  }
-  return fd;
 }
 
 static void send_request(Client *client, const Header *header, const char *request) {

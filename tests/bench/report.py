@@ -105,6 +105,6 @@ def chart(queries: list[str], ms: dict[str, list[float]], n_records: int) -> str
 def fill_in(page: Path, section: str, text: str) -> None:
     """Replaces what lies between <!-- SECTION --> and <!-- end -->."""
     region = re.compile(rf"(?<=<!-- {section} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    content, n_regions = region.subn(lambda _: text, page.read_text())
-    assert n_regions == 1, f"{page} needs one place for {section}"
+    content, n_regions = region.subn(lambda _: text, page.read_text(), count=1)
+    assert n_regions == 1, f"{page} needs a place for {section}"
     page.write_text(content)

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
-from typing import Any
 
 import harness
 import measure
@@ -36,12 +35,6 @@ class Call:
     index: int
     ms: float
     server_ms: float
-
-
-def as_answer(question: Question, reply: Any) -> Answer:
-    rows = [("", *row) if question.by else ("", "", *row) for row in reply["rows"]]
-    rows += [(name, *row) for name, facet in reply["facets"].items() for row in facet["rows"]]
-    return sorted(rows)
 
 
 class Rig:
@@ -143,7 +136,7 @@ class Rig:
 
     def answers(self, server: harness.Server, questions: list[Question]) -> list[Answer]:
         replies = map(harness.parse_json, self.client(server, questions, "--answers"))
-        return list(map(as_answer, questions, replies))
+        return [q.answer(reply) for q, reply in zip(questions, replies, strict=True)]
 
     def calls(self, server: harness.Server, questions: list[Question], *options: str) -> list[Call]:
         lines = (map(int, line.split()) for line in self.client(server, questions, *options))
@@ -169,7 +162,7 @@ class Rig:
             reply = server.query(**question.request(TABLE))
             ms = (time.perf_counter() - start) * 1000
             n_bytes = bytes_read(server.process.pid) - opened
-        return measure.Cold(as_answer(question, reply), opened, n_bytes, ms)
+        return measure.Cold(question.answer(reply), opened, n_bytes, ms)
 
     def read_column_ms(self, n_records: int) -> float:
         passes = subprocess.check_output([self.tools / "read-column", str(n_records)])

@@ -70,6 +70,11 @@ class Question:
             "no_cache": True,
         }
 
+    def answer(self, reply: Any) -> Answer:
+        rows = [("", *row) if self.by else ("", "", *row) for row in reply["rows"]]
+        rows += [(name, *row) for name, facet in reply["facets"].items() for row in facet["rows"]]
+        return sorted(rows)
+
 
 def same_answer(ours: Answer, theirs: Answer, metrics: list[str]) -> bool:
     """Exact, but for the metrics that a peer computes in doubles."""

@@ -7,10 +7,28 @@ import happybase
 import pytest
 
 import harness
+from cluster_rig import Cluster, Etcd
+from import_rig import Tables
+from kafka_rig import Kafka
+from product_service import ProductService
+from view_rig import SALES
+
+# Those that compute take turns with those that wait for leases.
+LONGEST_FIRST = [
+    "cluster_nodes", "crashes", "kafka_chaos", "cluster_random", "kafka", "cluster_chaos", "page",
+    "random_sql", "deploy", "random_queries", "random_changes",
+]  # fmt: skip
 
 
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="the seed of the random tests")
+    parser.addoption("--rounds", type=int, default=1, help="makes the random tests N times as long")
+
+
+def pytest_collection_modifyitems(items):
+    """A long file that began last would leave the other workers idle."""
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
 
 
 def pytest_report_header(config):
@@ -20,6 +38,11 @@ def pytest_report_header(config):
 @pytest.fixture(scope="session")
 def seed(pytestconfig):
     return pytestconfig.getoption("seed")
+
+
+@pytest.fixture(scope="session")
+def rounds(pytestconfig):
+    return pytestconfig.getoption("rounds")
 
 
 def fail_on_reports(directory):
@@ -42,8 +65,11 @@ def sanitizer_reports(tmp_path_factory):
     directory = tmp_path_factory.mktemp("sanitizer-reports")
     options = f"log_path={directory}/report:exitcode=86"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ASAN_OPTIONS", f"{options}:detect_leaks=1:handle_abort=1")
+        # The leak checker crashes if it tracks the thread-local data of GIO's TLS module.
+        asan = "detect_leaks=1:handle_abort=1:intercept_tls_get_addr=0"
+        patch.setenv("ASAN_OPTIONS", f"{options}:{asan}")
         patch.setenv("UBSAN_OPTIONS", f"{options}:abort_on_error=1:print_stacktrace=1")
+        patch.setenv("TSAN_OPTIONS", options)
         patch.setenv("G_SLICE", "always-malloc")
         patch.setenv("G_DEBUG", "fatal-criticals")
         patch.setenv("no_proxy", "127.0.0.1")
@@ -99,6 +125,35 @@ def server(serve):
     return serve()
 
 
+@pytest.fixture
+def etcd(tmp_path):
+    """A running etcd that holds nothing."""
+    with Etcd(tmp_path / "etcd") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with Kafka(tmp_path_factory.mktemp("kafka")) as started:
+        yield started
+
+
+@pytest.fixture
+def kafka(broker):
+    """A running broker without topics: make_cluster(kafka=kafka.address)."""
+    broker.reset()
+    return broker
+
+
+@pytest.fixture
+def make_cluster(tmp_path_factory):
+    """make_cluster(nodes=3, shards=6, replicas=2, ...) starts a Cluster that must stop cleanly."""
+    with ExitStack() as clusters:
+        yield lambda **settings: clusters.enter_context(
+            Cluster(tmp_path_factory.mktemp("cluster"), **settings)
+        )
+
+
 @pytest.fixture(scope="session")
 def idl(tmp_path_factory):
     """The generated Python modules, idl.Selector and idl.ttypes; see harness.thrift_client()."""
@@ -145,3 +200,32 @@ def shared_data():
     if not harness.SHARED_DATA.is_dir():
         pytest.skip(f"the sample files are not at {harness.SHARED_DATA}")
     return harness.SHARED_DATA
+
+
+@pytest.fixture
+def products():
+    with ProductService() as service:
+        yield service
+
+
+@pytest.fixture
+def serve_views(serve, write, products):
+    """serve_views(config, table=CSV, ...) is a server with those tables, or else sales."""
+
+    def start(config, env=None, **tables):
+        path = write("views.conf", config.replace("URL", products.url))
+        server = serve("--config", path, env=env)
+        for name, text in (tables or {"sales": SALES}).items():
+            server.cli.run("load", name, write(f"{name}.csv", text))
+        return server
+
+    return start
+
+
+@pytest.fixture
+def tables_at(idl2):
+    """tables_at(server) opens a thrift2 client."""
+    with ExitStack() as clients:
+        yield lambda server: Tables(
+            idl2, clients.enter_context(harness.thrift_client(idl2, server.hbase2_port))
+        )

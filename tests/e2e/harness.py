@@ -18,6 +18,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self
 
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 from thrift.protocol import TBinaryProtocol, TCompactProtocol
 from thrift.transport import THttpClient, TSocket, TTransport
 
@@ -39,6 +41,10 @@ Environment = Mapping[str, str] | None
 
 def cpu_supports(kernels: str) -> bool:
     return KERNEL_FLAGS[kernels] <= set(Path("/proc/cpuinfo").read_text().split())
+
+
+def json_lines(records: Iterable[object]) -> str:
+    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -123,24 +129,29 @@ class Server:
     def __init__(self, data: Path, *args: object, env: Environment = None) -> None:
         self.data = data
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by __exit__
+        self._launch(args, env)
+
+    def _launch(self, args: Iterable[object], env: Environment) -> None:
         self._ended = False
-        self.process = Cli("--data", data, env).spawn(
+        self._log_start = os.fstat(self._log.fileno()).st_size
+        self.process = Cli("--data", self.data, env).spawn(
             "serve", "--thrift-port", 0, "--http-port", 0, "--hbase-port", 0, "--hbase2-port", 0,
             *args,
             stdin=subprocess.DEVNULL, stderr=self._log,
         )  # fmt: skip
-        self.thrift_port, self.http_port = self._await_ports()
+        ready = self._await_line(READY)
+        self.thrift_port, self.http_port = int(ready[1]), int(ready[2])
         self.address = f"127.0.0.1:{self.thrift_port}"
         self.cli = Cli("--server", self.address)
 
-    def _await_ports(self) -> tuple[int, int]:
+    def _await_line(self, pattern: re.Pattern[str]) -> re.Match[str]:
         deadline = time.monotonic() + TIMEOUT_S
-        while not (ready := READY.search(self.log())):
+        while not (line := pattern.search(self.log())):
             if self.process.poll() is not None or time.monotonic() > deadline:
-                self.kill()
+                Server.kill(self)
                 raise AssertionError(f"the server did not start:\n{self.log()}")
             time.sleep(0.01)
-        return int(ready[1]), int(ready[2])
+        return line
 
     def _hbase_port(self, service: int) -> int:
         line = HBASE_READY.search(self.log())
@@ -156,9 +167,10 @@ class Server:
         return self._hbase_port(2)
 
     def log(self) -> str:
-        """All that the server has written to stderr."""
+        """All that the latest process has written to stderr."""
         descriptor = self._log.fileno()
-        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+        size = os.fstat(descriptor).st_size
+        return os.pread(descriptor, size, self._log_start).decode(errors="replace")
 
     def http(
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
@@ -176,6 +188,21 @@ class Server:
             return Reply(response.status, response.headers, response.read())
         finally:
             connection.close()
+
+    def metrics(self, headers: Mapping[str, str] | None = None) -> list[Sample]:
+        """GET /metrics, as Prometheus's own client reads it."""
+        reply = self.http("GET", "/metrics", headers=headers)
+        assert reply.status == 200, reply.body
+        families = text_string_to_metric_families(reply.body.decode())
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the samples of that name that have those labels."""
+        return sum(
+            sample.value
+            for sample in self.metrics()
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
 
     def query(self, selector: str | None = None, **fields: Any) -> Any:
         """The reply to POST /v1/query, which must succeed."""
@@ -198,7 +225,7 @@ class Server:
         try:
             code = self.process.wait(TIMEOUT_S)
         finally:
-            self.kill()
+            Server.kill(self)
         assert code == 0, f"the server exited {code}:\n{self.log()}"
 
     def __enter__(self) -> Self:

@@ -197,17 +197,47 @@ class Oracle:
             "total": len(self.database.table("answer")),
         }
 
-    def grouped(
-        self, source: str, groups: list[Term], metrics: list[Term], page: Page, where: str = "true"
+    def ticks(self, column: Column, conditions: list[Condition]) -> str:
+        """A query for the single values that conditions ask `column` to equal, if it could."""
+        values = [v for c in conditions if (c.column, c.op) == (column, "=") for v in c.values]
+        texts = [
+            sql_text(value)
+            for value in values
+            if value is not None and (column.type != "timestamp" or len(value) > len("2025-10-24"))
+        ]
+        listed = f"(SELECT unnest([{', '.join(texts)}]::VARCHAR[]) AS t)"
+        scale = int(column.type[-2]) if "decimal" in column.type else 0
+        fits = f"round(t::DECIMAL(30, 9), {scale}) = t::DECIMAL(30, 9)"
+        fits += f" AND abs(t::DOUBLE) * {10**scale} < {2**63}"
+        where = fits if column.is_exact_number else "true"
+        return f"SELECT DISTINCT t::{sql_type(column)} AS c0 FROM {listed} WHERE {where}"
+
+    def facet_page(
+        self, terms: list[Term], sql: str, order: list[str], limit: int | None, blanks: str
     ) -> dict[str, Any]:
+        """The best values, and among them the ticked, whose rows without records are `blanks`."""
+        self.database.execute(f"CREATE OR REPLACE TABLE counted AS {sql}")
+        order_by = ", ".join(f"{key} NULLS LAST" for key in order)
+        shown = f"""
+            (FROM counted ORDER BY {order_by} LIMIT {limit})
+            UNION (FROM counted WHERE c0 IN (SELECT c0 FROM ({blanks})))
+            UNION (FROM ({blanks}) WHERE c0 NOT IN (SELECT c0 FROM counted))"""
+        total = len(self.database.table("counted"))
+        return self.page(terms, shown, order, Page([], None)) | {"total": total}
+
+    def grouped(
+        self, source: str, groups: list[Term], metrics: list[Term], page: Page, ticks: str = ""
+    ) -> dict[str, Any]:
+        """With `ticks`, it is a facet."""
         terms = groups + metrics
         names = [f"c{i}" for i in range(len(terms))]
         keys = names[: len(groups)]
         for key, group in zip(keys, groups, strict=True):
             source = f"(SELECT *, {self.group(group)} AS {key} FROM {source})"
         totals = [f"{self.metric(m)} AS c{i}" for i, m in enumerate(metrics, len(groups))]
-        sql = f"SELECT {', '.join(keys + totals)} FROM {source} WHERE {where}"
-        sql += f" GROUP BY {', '.join(keys) or '()'}"
+        sql = f"SELECT {', '.join(keys + totals)} FROM {source} "
+        sql += f"{'WHERE c0 IS NOT NULL' if ticks else ''} GROUP BY {', '.join(keys) or '()'}"
+        blanks = f"FROM ({ticks}), (SELECT {', '.join(totals)} FROM {source} WHERE false)"
 
         # A metric orders the groups and every facet; a column, only those that it is a key of.
         order = [key for key in page.order if key[0] in terms] or [(metrics[0], True)]
@@ -215,17 +245,20 @@ class Oracle:
             f"{names[terms.index(term)]}{'' if term.is_exact else '[1] + 0'}{' DESC' * descending}"
             for term, descending in order
         ]
+        if ticks:
+            answer = self.facet_page(terms, sql, by + keys, page.limit, blanks)
+        else:
+            answer = self.page(terms, sql, by + keys, page)
         for i, (term, _) in enumerate(order):
             if not term.is_exact:
                 # Rounding may swap nearly equal groups, so only the keys so far are certain.
                 certain = [key for key, _ in order[: i + 1]]
-                answer = self.page(terms, sql, by, page)
                 answer["rows"] = [
                     [c if t in certain else Anything() for t, c in zip(terms, row, strict=True)]
                     for row in answer["rows"]
                 ]
-                return answer
-        return self.page(terms, sql, by + keys, page)
+                break
+        return answer
 
     def records(self, query: Query) -> dict[str, Any]:
         columns = [f'"{term}" AS c{i}' for i, term in enumerate(query.record_columns)]
@@ -245,7 +278,11 @@ class Oracle:
             others = self.matches([c for c in query.conditions if c.column.name != facet.name])
             page = Page(query.page.order, query.facet_limit)
             parts[f"facet {facet.name}"] = self.grouped(
-                others, [Term(None, facet)], query.metrics, page, where="c0 IS NOT NULL"
+                others,
+                [Term(None, facet)],
+                query.metrics,
+                page,
+                self.ticks(facet, query.conditions),
             )
         if query.record_columns:
             parts["records"] = self.records(query)

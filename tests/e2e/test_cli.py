@@ -16,6 +16,7 @@ COMMANDS = [
     "load",
     "query",
     "records",
+    "sql",
     "tables",
     "describe",
     "history",

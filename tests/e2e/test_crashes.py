@@ -185,19 +185,30 @@ def restore(small_loads, tmp_path, data_dir):
     return reset
 
 
-def walk(attempt):
-    """Calls attempt(n_steps) for 0, 1, 2... until a load is whole before the kill.
+@pytest.fixture
+def walk(seed, rounds):
+    """walk(attempt) calls attempt(n_steps) for ever more steps, until a load beats the kill.
 
     An attempt returns whether the load succeeded, and whether the table now holds it. Kills must
-    have landed both before it was published and after.
+    have landed both before it was published and after. In a single round, the steps long before it
+    are only sampled.
     """
-    outcomes = []
-    while (True, True) not in outcomes:
-        outcomes.append(attempt(len(outcomes)))
-    assert set(outcomes) == {(False, False), (False, True), (True, True)}
+    stride = 3 if rounds == 1 else 1
+
+    def run(attempt):
+        first = n_steps = seed % stride
+        while (outcome := attempt(n_steps)) == (False, False):
+            n_steps += stride
+        assert n_steps > first and outcome != (True, False)
+        outcomes = []
+        while (True, True) not in outcomes:
+            outcomes.append(attempt(max(n_steps - 2 * stride, 0) + len(outcomes)))
+        assert {(False, True)} <= set(outcomes) <= {(False, False), (False, True), (True, True)}
+
+    return run
 
 
-def test_killing_a_first_load_at_each_step(cli, data_dir, small_loads, fuse):
+def test_killing_a_first_load_at_each_step(cli, data_dir, small_loads, fuse, walk):
     small_loads.options += ["--shards", 2]
 
     def attempt(n_steps):
@@ -214,7 +225,7 @@ def test_killing_a_first_load_at_each_step(cli, data_dir, small_loads, fuse):
     walk(attempt)
 
 
-def test_killing_a_load_into_a_directory_at_each_step(cli, small_loads, restore, fuse):
+def test_killing_a_load_into_a_directory_at_each_step(cli, small_loads, restore, fuse, walk):
     def attempt(n_steps):
         restore()
         succeeded = fuse.load(small_loads, harness.Cli(*cli.target, fuse.env), n_steps)
@@ -225,7 +236,7 @@ def test_killing_a_load_into_a_directory_at_each_step(cli, small_loads, restore,
     walk(attempt)
 
 
-def test_killing_a_load_into_a_server_at_each_step(serve, small_loads, fuse):
+def test_killing_a_load_into_a_server_at_each_step(serve, small_loads, fuse, walk):
     cli = serve("--shards", 2).cli
     small_loads.complete(cli)
 
@@ -239,7 +250,7 @@ def test_killing_a_load_into_a_server_at_each_step(serve, small_loads, fuse):
     walk(attempt)
 
 
-def test_killing_the_server_at_each_step(cli, serve, small_loads, restore, fuse):
+def test_killing_the_server_at_each_step(cli, serve, small_loads, restore, fuse, walk):
     def attempt(n_steps):
         restore()
         server = serve(env=fuse.env)

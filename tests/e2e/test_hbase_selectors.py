@@ -65,12 +65,9 @@ def connected(server):
         yield connection
 
 
-@pytest.fixture(scope="module", params=[1, 3], ids=["1-shard", "3-shards"])
-def shop(request, tmp_path_factory, seed, idl1, idl2):
+def load_shop(cli, seed, *layout):
     """A table whose segments also hold replaced records and a replaced partition."""
     rng = random.Random(seed)
-    data = tmp_path_factory.mktemp("shop") / "data"
-    cli = harness.Cli("--data", data)
     live = {}
 
     def publish(records, *options):
@@ -87,21 +84,24 @@ def shop(request, tmp_path_factory, seed, idl1, idl2):
     options += [f"--role={name}=measure" for name in MEASURES]
     publish(
         [*first.values(), *some(DAYS[1], 200, brand="Reloaded"), *some(DAYS[2], 300)],
-        *options, "--key=id", "--partition-by=day", "--cluster-by=brand", "--shards", request.param,
+        *options, "--key=id", "--partition-by=day", "--cluster-by=brand", *layout,
     )  # fmt: skip
     live = {key: record for key, record in live.items() if key[0] != DAYS[1]}
     publish(some(DAYS[1], 150))
     publish([random_record(rng, r["id"], r["day"]) for r in doomed], "--append")
     publish(some(DAYS[0], 100) + some(DAYS[2], 100), "--append")
+    return list(live.values())
 
+
+@contextmanager
+def visit_shop(server, live, idl1, idl2):
     with (
-        harness.Server(data) as server,
         connected(server) as happy,
         harness.thrift_client(idl1, server.hbase_port) as thrift1,
         harness.thrift_client(idl2, server.hbase2_port) as thrift2,
     ):
         yield SimpleNamespace(
-            live=list(live.values()),
+            live=live,
             description=server.cli.json("describe", "shop"),
             happy=happy,
             pairs=happy.table("shop"),
@@ -110,6 +110,14 @@ def shop(request, tmp_path_factory, seed, idl1, idl2):
             thrift2=thrift2,
             types=idl2.ttypes,
         )
+
+
+@pytest.fixture(scope="module", params=[1, 3], ids=["1-shard", "3-shards"])
+def shop(request, tmp_path_factory, seed, idl1, idl2):
+    data = tmp_path_factory.mktemp("shop") / "data"
+    live = load_shop(harness.Cli("--data", data), seed, "--shards", request.param)
+    with harness.Server(data) as server, visit_shop(server, live, idl1, idl2) as visit:
+        yield visit
 
 
 def by_pair(records):
@@ -508,9 +516,8 @@ def test_cells_have_the_time_of_their_version(shop):
         assert table.row(row, timestamp=ms) == {}
 
 
-def test_views_refuse_writes(shop):
-    assert "promsel load" in refusal(shop.pairs.put, b"brand=HP", {b"stats:count": b"1"})
-    assert "promsel load" in refusal(shop.records.delete, b"1")
+def test_pairs_refuse_writes(shop):
+    assert "shop.records" in refusal(shop.pairs.put, b"brand=HP", {b"stats:count": b"1"})
 
 
 @pytest.mark.parametrize(

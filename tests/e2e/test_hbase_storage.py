@@ -1,5 +1,6 @@
 """What plain tables promise about the disk: acknowledged writes stay, and space comes back."""
 
+import errno
 import shutil
 import struct
 import threading
@@ -253,6 +254,15 @@ def test_compaction_gives_space_back(server, client, data_dir, waste):
     assert client.rows(b"g") == {b"kept": [b"v", b"v"]}
 
 
+def test_compaction_that_rocksdb_overtakes_gives_space_back(serve, connect, tmp_path, data_dir):
+    server = serve(env=Fuse(tmp_path).env | {"SLOW_READER": "upkeep"})
+    with connect(server) as client:
+        client.create()
+        delete_rows(client)
+    compact(server, major=True)
+    await_true(lambda: cell_bytes(data_dir) < 100_000)
+
+
 @pytest.mark.parametrize("truncates", [False, True])
 def test_a_dropped_table_gives_space_back_unasked(client, data_dir, truncates):
     client.create()
@@ -317,28 +327,26 @@ def test_a_damaged_log_stops_the_start_until_its_loss_is_accepted(
 
 
 @pytest.mark.parametrize("has_rows", [False, True])
-def test_a_full_disk_fails_writes_and_nothing_else(serve, connect, tmp_path, has_rows):
-    fuse, full = Fuse(tmp_path), tmp_path / "full"
-    server = serve("--shards", 1, env={**fuse.env, "FULL": str(full)})
+def test_a_full_disk_fails_writes_and_nothing_else(serve, connect, tmp_path, data_dir, has_rows):
+    fuse = Fuse(tmp_path)
+    server = serve("--shards", 1, env=fuse.env)
     with connect(server) as client:
         client.create()
         if has_rows:
             client.put({b"before": b"v"})
         stored = client.rows()
-        full.touch()
-        for attempt in range(4):
-            if attempt == 2:
-                full.unlink()
-                time.sleep(0.1)
-            with pytest.raises(client.types.TIOError, match=r"No space left.*restart"):
-                client.put({b"during": b"v"})
-            with pytest.raises(client.types.TIOError, match=r"No space left.*restart"):
-                client.calls.disableTable(client.name)
-            assert client.rows() == stored
+        with fuse.failing("write", errno.ENOSPC, data_dir):
+            for _ in range(2):
+                with pytest.raises(client.types.TIOError, match="No space left"):
+                    client.put({b"during": b"v"})
+                with pytest.raises(client.types.TIOError, match="No space left"):
+                    client.calls.disableTable(client.name)
+                assert client.rows() == stored
+        assert client.add(b"after", 1) == 1
     server.stop()
     with connect(serve()) as client:
         assert client.rows() == stored
-        assert client.add(b"after", 1) == 1
+        assert client.add(b"after", 1) == 2
 
 
 def test_a_write_that_its_row_key_makes_huge_is_refused(client):

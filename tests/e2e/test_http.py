@@ -47,13 +47,32 @@ def test_the_whole_reply(shop):
         "facets": {
             "size": {
                 "columns": ["size", "count", "sum(price)"],
-                "rows": [["M", 2, Decimal("1.20")]],
+                "rows": [["M", 2, Decimal("1.20")], ["S", 2, Decimal("0.80")]],
                 "total": 2,
             }
         },
         "records": {"columns": ["id", "sold"], "rows": [[1, "2025-11-01"]], "total": 2},
         "version": 1,
     }
+
+
+def test_no_total_leaves_out_only_what_is_not_known(shop):
+    request = {"group_by": ["colour"], "limit": 1, "facets": ["size"], "records": {"limit": 1}}
+    expected = without_stats(shop.query("shirts", **request))
+    assert expected.pop("total") == 3
+    assert without_stats(shop.query("shirts", no_total=True, **request)) == expected
+
+    flags = ["shirts", "--by", "colour", "--limit", 1, "--no-total"]
+    assert "total" not in shop.cli.json("query", *flags)
+    assert shop.cli.run("query", *flags).stdout.endswith("\n(1 of more)\n")
+
+
+def test_a_lone_server_says_that_it_is_in_no_cluster(shop):
+    reply = shop.http("GET", "/v1/cluster")
+    assert reply.status == 409
+    assert "not in a cluster" in reply.json()["error"]["message"]
+    refusal = harness.run("cluster", "status", "--server", shop.address, code=1)
+    assert "not in a cluster" in refusal.stderr
 
 
 def test_numbers_keep_their_digits(shop):
@@ -143,7 +162,7 @@ ALL = {"selector": "shirts"}
         ("GET /v1/tables?name=x", None, 400, "no parameters"),
         ("GET /v1/tables/shirt/history", None, 404, '"shirts"'),
         ("GET /v1/querry", None, 404, '"/v1/query"'),
-        ("GET /%ff", None, 404, "/v1/query"),
+        ("GET /v1/quer%ff", None, 404, "/v1/query"),
         ("DELETE /v1/tables/shirts", None, 405, "takes GET"),
     ],
 )

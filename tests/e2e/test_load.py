@@ -114,7 +114,7 @@ def test_every_row_is_loaded_or_rejected(cli, write, tmp_path, threads):
 
 
 def test_a_rejected_row_leaves_no_trace(cli, load):
-    load('{"a":1}\n{"a":"text","stray":1,"b":[[]]}\n{"a":2}\n', "--max-rejects", 1)
+    load('{"a":1}\n{"a":"text","stray":1,"b":[[{"c":1,"c":2}]]}\n{"a":2}\n', "--max-rejects", 1)
     assert records(cli) == [[1], [2]]
 
 
@@ -240,14 +240,11 @@ def test_a_closing_ctrl_z_is_no_data(cli, load, text):
     assert records(cli) == [["a", 1]]
 
 
-def test_pairs_are_advised_only_where_they_help(cli, load, refusal):
+def test_pairs_must_be_flat(cli, load, refusal):
+    options = ("--pairs", "a", "--pairs", "b")
     for deep in ('{"a":{"x":[1]},"b":[{"y":2}]}', '{"a":{"x":1,"z":{"y":2}}}'):
-        message = refusal(deep)
-        assert "flatten" in message
-        assert "--pairs" not in message
-    shallow = '{"a":{"x":1},"n":2,"b":{"y":3}}'
-    assert "--pairs a --pairs b" in refusal(shallow)
-    load(shallow, "--pairs", "a", "--pairs", "b")
+        assert "pairs must be flat" in refusal(deep, *options)
+    load('{"a":{"x":1},"n":2,"b":{"y":3}}', *options)
     assert records(cli) == [[1, 2, 3]]
 
 

@@ -143,8 +143,8 @@ def test_ambiguity_names_the_line_and_the_option(cli, write, content, line, opti
         ('{"a":1} {"a":2}\n', "line 1: more follows"),
         ('{"a":1,"a":2}\n', 'line 1: "a" is given twice'),
         ('{"a":"\\u0000x\\u0000y"}\n', "0x00"),
-        ('{"a":{"b":1}}\n', "--pairs a"),
-        ('{"a":[{"b":1}]}\n', "an array of objects"),
+        ('{"a":{"":1}}\n', 'in "a" is not 1 to'),
+        ('{"a":[{"b":1},2]}\n', "a field is of one kind"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(cli, write, content, cause):

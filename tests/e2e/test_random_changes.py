@@ -28,6 +28,8 @@ class Model:
         columns = [Column("id", "integer", IDS), Column("day", "date", DAYS), *widening]
         table = Table(columns + random_columns(rng, 1000), partition_by="day", cluster_by=["kind"])
         self.versions = {}
+        self.standing = [self.draw_query(table) for _ in range(6)]
+        self.n_reused = 0
         self.publish(self.load(table, DAYS, *table.load_options()), table, "FROM batch")
 
     @property
@@ -37,11 +39,22 @@ class Model:
     def kept(self):
         return sorted(self.versions)[-KEPT_VERSIONS:]
 
-    def load(self, table, loaded_days, *options):
+    def write_batch(self, table, loaded_days):
+        """Returns the sum of its ids."""
         batch = with_pool(table, "day", loaded_days)
         batch.write(self.path, self.rng, self.rng.sample(IDS, self.rng.randint(300, 1000)))
         Oracle(self.database, "batch", table).create(self.path)
-        return self.server.cli.json("load", "t", self.path, *options)
+        return self.database.sql("SELECT sum(id) FROM batch").fetchall()[0][0]
+
+    def load(self, table, loaded_days, *options):
+        expect = f"--expect=sum(id)={self.write_batch(table, loaded_days)}"
+        return self.server.cli.json("load", "t", self.path, expect, *options)
+
+    def miss_an_expectation(self):
+        total = self.write_batch(self.current.table, DAYS)
+        expect = f"--expect=sum(id)={total + 1}"
+        refusal = self.server.cli.run("load", "t", self.path, "--append", expect, code=1)
+        assert str(total) in refusal.stderr
 
     def publish(self, change, table, sql):
         relation = f"v{change['version']}"
@@ -109,12 +122,35 @@ class Model:
             change, now.table, f"{others} UNION ALL FROM {past.relation} WHERE day = '{day}'"
         )
 
+    def draw_query(self, table):
+        """Which ticks a facet keeps depends on its type, and the oracle knows only the widest."""
+        query = random_query(self.rng, table)
+        widening = [facet for facet in query.facets if facet.name in ("price", "weight")]
+        query.conditions = [c for c in query.conditions if c.column not in widening]
+        return query
+
     def verify(self, n_queries, as_of=None):
         oracle = self.versions[as_of] if as_of else self.current
-        for _ in range(n_queries):
-            query = random_query(self.rng, oracle.table)
+        fresh = [self.draw_query(oracle.table) for _ in range(n_queries)]
+        for query in fresh + self.standing[:n_queries]:
             request = {**query.request("t"), "as_of": as_of}
-            check(request, self.server.query(**request), oracle.answer(query))
+            answer = oracle.answer(query)
+            check(request, self.server.query(**request), answer)
+            # No whole response is cached for this, so it is made from partial results.
+            reply = self.server.query(**request, explain=True)
+            check(request, reply, answer)
+            self.n_reused += ", 0 from the cache" not in reply["plan"]
+
+    def take_every_step(self, rounds):
+        steps = [self.upsert, self.upsert, self.replace_days, self.replace_days, self.drop_day]
+        steps += [self.widen_to_decimal, self.widen_to_double, self.add_column]
+        steps += [self.undo_an_upsert, self.roll_back, self.roll_back_a_day]
+        steps += [self.miss_an_expectation]
+        for step in self.rng.sample(steps, len(steps)):
+            print(step.__name__)
+            step()
+            self.verify(5 * rounds)
+            self.verify(3, as_of=self.rng.choice(self.kept()))
 
 
 def with_pool(table, name, pool):
@@ -123,19 +159,13 @@ def with_pool(table, name, pool):
 
 
 @pytest.mark.parametrize("shards", [1, 7])
-def test_every_kept_version_agrees_with_duckdb(serve, seed, tmp_path, shards):
+def test_every_kept_version_agrees_with_duckdb(serve, seed, rounds, tmp_path, shards):
     rng = Random(f"changes {shards} {seed}")
     server = serve("--shards", shards)
     with Oracle.connect() as database:
         model = Model(rng, server, database, tmp_path)
-        steps = [model.upsert, model.upsert, model.replace_days, model.replace_days, model.drop_day]
-        steps += [model.widen_to_decimal, model.widen_to_double, model.add_column]
-        steps += [model.undo_an_upsert, model.roll_back, model.roll_back_a_day]
-        for step in rng.sample(steps, len(steps)):
-            print(step.__name__)
-            step()
-            model.verify(10)
-            model.verify(3, as_of=rng.choice(model.kept()))
+        model.take_every_step(rounds)
+        assert model.n_reused > 25
 
         server.stop()
         model.server = serve()

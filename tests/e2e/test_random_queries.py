@@ -11,8 +11,8 @@ from oracle import Oracle, check
 from random_queries import random_query
 from random_tables import Column, Table, days, random_columns, timestamps
 
-# Records and queries. On one shard the large table is three blocks of 65,536 and a part of one.
-SIZES = {"tiny": (9, 60), "by-day": (5000, 120), "by-time": (3000, 100), "large": (200_000, 70)}
+# Records, and queries in a round. On one shard the large table is three blocks of 65,536 and a bit.
+SIZES = {"tiny": (9, 30), "by-day": (5000, 60), "by-time": (3000, 50), "large": (200_000, 35)}
 
 
 def make_table(name, rng, n_records):
@@ -31,28 +31,29 @@ def make_table(name, rng, n_records):
 
 
 @pytest.fixture(scope="module", params=SIZES)
-def case(request, seed, tmp_path_factory):
-    """Queries with their answers, and data(shards): a directory that holds their table."""
+def case(request, seed, rounds, tmp_path_factory):
+    """Queries with their answers, load(cli) for their table, and data(shards), which holds it."""
     rng = Random(f"{request.param} {seed}")
     n_records, n_queries = SIZES[request.param]
     folder = tmp_path_factory.mktemp(request.param)
     table = make_table(request.param, rng, n_records)
     path = table.write(folder / "t.csv", rng, table.columns[0].pool)
 
+    def load(cli, *options):
+        cli.run("load", "t", path, *options, *table.load_options())
+
     @cache
     def data(shards):
         directory = folder / f"data-{shards}"
-        harness.run(
-            "load", "t", path, "--data", directory, "--shards", shards, *table.load_options()
-        )
+        load(harness.Cli("--data", directory), "--shards", shards)
         return directory
 
     with Oracle.connect() as database:
         oracle = Oracle(database, "t", table)
         oracle.create(path)
-        queries = [random_query(rng, table) for _ in range(n_queries)]
+        queries = [random_query(rng, table) for _ in range(n_queries * rounds)]
         answers = [(query.request("t"), oracle.answer(query)) for query in queries]
-    return SimpleNamespace(data=data, answers=answers)
+    return SimpleNamespace(load=load, data=data, answers=answers)
 
 
 @pytest.mark.parametrize("kernels", harness.KERNEL_FLAGS)

@@ -2,21 +2,27 @@
 
 import http.client
 import json
+import os
+import re
 import signal
 import socket
 import subprocess
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 import harness
+from cluster_rig import Cluster, reserve_port, wait_for
 
 HBASE_PORTS = ["--hbase-port", 0, "--hbase2-port", 0]
 ANY_PORTS = ["--thrift-port", 0, "--http-port", 0, *HBASE_PORTS]
 MANY = "n,text\n" + "".join(f"{n},{n:x>200}\n" for n in range(60_000))
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_stops_cleanly_and_starts_again_on_the_same_ports(serve, signal_number):
+    if signal_number == signal.SIGHUP and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        pytest.skip("under nohup, the server too ignores it")
     first = serve()
     first.cli.run("load", "t", "-", stdin="n\n1\n2\n")
     assert first.query("t")["rows"] == [[2]]
@@ -24,7 +30,8 @@ def test_stops_cleanly_and_starts_again_on_the_same_ports(serve, signal_number):
     ready = f"promsel: ready thrift={first.address} http=127.0.0.1:{first.http_port}\n"
     hbase = f"thrift1=127.0.0.1:{first.hbase_port} thrift2=127.0.0.1:{first.hbase2_port}"
     ready += f"promsel: hbase {hbase}\n"
-    assert first.log() == ready + "promsel: stopping\n"
+    loaded = "promsel: changed table=t action=load version=1 added=2 removed=0 records=2\n"
+    assert first.log() == ready + loaded + "promsel: stopping\n"
 
     second = serve(
         "--thrift-port",
@@ -109,6 +116,12 @@ def test_a_default_hbase_port_that_is_taken_is_done_without(cli):
         (["--hbase-port", "none"], "0 to 65535"),
         (["--server", "127.0.0.1"], "unknown option"),
         (["--config", "absent.conf"], "absent.conf"),
+        (["--role", "both"], "--role is for a member of a cluster; add --etcd"),
+        (["--name", "n1"], "--name is for a member"),
+        (["--node-port", 0], "--node-port is for a member"),
+        (["--advertise", "n1"], "--advertise is for a member"),
+        (["--etcd-wait", "1s"], "--etcd-wait is for a member"),
+        (["--etcd", ""], "--etcd is empty"),
     ],
 )
 def test_misuse_starts_nothing(cli, data_dir, args, advice):
@@ -152,3 +165,154 @@ def test_a_bad_file_is_named(cli, write, text, advice):
     message = cli.run("serve", *ANY_PORTS, "--config", write("my.conf", text), code=2).stderr
     assert "my.conf: " in message
     assert advice in message
+
+
+@pytest.fixture
+def no_etcd():
+    """A URL at which nothing listens."""
+    with ExitStack() as stack:
+        yield f"http://127.0.0.1:{reserve_port(stack)}"
+
+
+@pytest.mark.parametrize(
+    ("args", "advice"),
+    [
+        (["--shards", 4], "cluster init"),
+        (["--role", "master"], "both, node or coordinator"),
+        (["--role", "node"], "remove --hbase-port"),
+        (["--name", "my node"], "my node"),
+        (["--advertise", "http://n1"], "HOST or HOST:PORT"),
+        (["--advertise", "0.0.0.0:9200"], "give this one's name or address"),
+        (["--node-port", 7, "--http-port", 7], "--http-port and --node-port are both 7"),
+    ],
+)
+def test_misuse_joins_nothing(cli, data_dir, no_etcd, args, advice):
+    assert advice in cli.run("serve", *ANY_PORTS, "--etcd", no_etcd, *args, code=2).stderr
+    assert not data_dir.exists()
+
+
+@contextmanager
+def waiting_server(*args, **popen):
+    """A server that has said that it waits. SIGTERM must stop it cleanly."""
+    command = harness.command_line(["serve", *ANY_PORTS, *args])
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **popen) as process:
+        try:
+            assert process.stderr.readline().startswith("promsel: waiting up to 30s: ")
+            yield process
+        finally:
+            process.terminate()
+        assert process.stderr.read() == "promsel: stopping\n"
+    assert process.returncode == 0
+
+
+def test_the_wait_for_etcd_ends_with_a_signal_or_in_time(cli, no_etcd):
+    with waiting_server("--etcd", no_etcd):
+        pass
+    outcome = cli.run("serve", *ANY_PORTS, "--etcd", no_etcd, "--etcd-wait", "600ms", code=75)
+    waiting, failure = outcome.stderr.splitlines()
+    assert waiting.startswith("promsel: waiting up to 0.6s: ")
+    assert no_etcd in failure
+
+
+def test_a_coordinator_waits_for_its_cluster_and_leaves_no_files(etcd, cli, write, tmp_path):
+    outcome = cli.run("serve", *ANY_PORTS, "--etcd", etcd.url, "--etcd-wait", 0, code=1)
+    assert "cluster init" in outcome.stderr
+
+    config = write("c.conf", f"etcd = {etcd.url}\nrole = coordinator\nname = c1\n")
+    home = tmp_path / "home"
+    home.mkdir()
+    with waiting_server("--config", config, cwd=home, env=os.environ | {"TMPDIR": home}) as process:
+        harness.run("cluster", "init", "--etcd", etcd.url, "--shards", 2, "--replicas", 1)
+        ready, _, member = (process.stderr.readline() for _ in range(3))
+        assert harness.READY.match(ready)
+        assert re.fullmatch(
+            r"promsel: cluster name=c1 role=coordinator node=127.0.0.1:\d+\n", member
+        )
+        assert [path.name[:20] for path in home.iterdir()] == ["promsel-coordinator-"]
+    assert list(home.iterdir()) == []
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The nodes n1 and n2, which each hold all of the table t, and the coordinator c3."""
+    with Cluster(tmp_path_factory.mktemp("cluster"), nodes=0, shards=2) as cluster:
+        cluster.add(role="node")
+        cluster.add(role="node")
+        cluster.add("--load-lease", "1s", role="coordinator")
+        cluster.settle()
+        cluster["c3"].cli.run("load", "t", "-", stdin="n\n1\n2\n")
+        yield cluster
+
+
+def test_a_node_sends_clients_to_a_coordinator(cluster, idl):
+    node = cluster["n1"]
+    assert "hbase thrift1=off thrift2=off\n" in node.log()
+    for path in ("/v1/query?selector=t", "/v1/tables"):
+        reply = node.http("GET", path)
+        assert (reply.status, reply.json()["error"]["code"]) == (409, "refused")
+    for command in (["query", "t"], ["tables"], ["drop", "t"], ["load", "u", "-"]):
+        assert "role is coordinator" in node.cli.run(*command, stdin="n\n1\n", code=1).stderr
+    with harness.thrift_client(idl, node.thrift_port) as client:
+        assert client.ping("there?") == "there?"
+    assert cluster["c3"].query("t")["rows"] == [[2]]
+
+
+def test_a_member_that_cannot_take_its_ports_does_not_join(cluster, cli):
+    flags = ["--etcd", cluster.etcd.url, "--name", "late", "--http-port", cluster["n1"].http_port]
+    assert "--http-port" in cli.run("serve", *ANY_PORTS, *flags, code=75).stderr
+    assert cluster.node("late") is None
+
+
+@pytest.mark.parametrize("name", ["n1", "c3"])
+def test_every_member_tells_the_status_on_both_ports(cluster, idl, name):
+    member = cluster[name]
+
+    def all_agree():
+        remote = harness.run("cluster", "status", "--server", member.address, "--format", "json")
+        return remote.json() == member.http("GET", "/v1/cluster").json() == cluster.status()
+
+    wait_for(all_agree, "the same status everywhere")
+    with harness.thrift_client(idl, member.thrift_port) as client:
+        nodes = json.loads(client.cluster_status())["nodes"]
+    assert {node["name"]: node["assigned"] for node in nodes} == {
+        "n1": [0, 1],
+        "n2": [0, 1],
+        "c3": [],
+    }
+
+
+def test_a_slow_load_outlasts_its_lease_and_a_node_is_unhealthy_until_it_has_it(cluster):
+    """The load waits for the frozen node for the cluster's lease, which is twice its own."""
+    with cluster["n2"].frozen():
+        cluster["c3"].cli.run("load", "slow", "-", stdin="n\n1\n2\n3\n")
+        cluster["n2"].kill()
+    with cluster["n1"].frozen():
+        cluster["n2"].restart()
+        reply = cluster["n2"].http("GET", "/healthz")
+        assert (reply.status, reply.json()["error"]["code"]) == (503, "unavailable")
+        assert reply.headers["Retry-After"] == "1"
+    cluster.settle()
+    assert cluster["c3"].query("slow")["rows"] == [[3]]
+
+
+def test_without_etcd_answers_are_marked_and_changes_exit_75(cluster, idl):
+    server, request = cluster["c3"], {"selector": "t"}
+    assert server.http("POST", "/v1/query", request).headers["Cache-Control"] == "no-cache"
+    assert server.cli.run("query", "t").stderr == ""
+    cluster.etcd.kill()
+    wait_for(lambda: "unconfirmed" in server.query("t")["stats"], "the lease to lapse")
+
+    for path, body in (("/v1/query", request), ("/v1/batch", {"queries": [request]})):
+        reply = server.http("POST", path, body)
+        assert reply.headers["Cache-Control"] == "no-store"
+        assert b'"unconfirmed":true' in reply.body
+    with harness.thrift_client(idl, server.thrift_port) as client:
+        assert client.query(idl.ttypes.Query(selector="t")).stats.unconfirmed is True
+    outcome = server.cli.run("query", "t", "--format", "json")
+    assert (outcome.json()["rows"], outcome.json()["stats"]["unconfirmed"]) == ([[2]], True)
+    assert "warning: the server is out of touch with etcd" in outcome.stderr
+    for command in (["load", "t", "-"], ["drop", "t"]):
+        assert "etcd" in server.cli.run(*command, stdin="n\n7\n8\n", code=75).stderr
+    assert server.http("GET", "/healthz").status == 200
+    cluster.etcd.start()
+    cluster.settle()

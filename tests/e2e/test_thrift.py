@@ -111,6 +111,8 @@ def to_reply(idl, answer):
     reply = {**to_table(idl, answer.rows), "version": answer.version}
     if answer.facets:
         reply["facets"] = {rows.columns[0].name: to_table(idl, rows) for rows in answer.facets}
+    if len(answer.facets) > 1:
+        reply["facet_order"] = list(reply["facets"])
     if answer.records:
         reply["records"] = to_table(idl, answer.records)
     return reply

@@ -53,7 +53,7 @@ static PsCellCursor *spy_open(PsCellSource *self, const PsCellTable *table,
   if (real == NULL) return NULL;
   Spy *spy = g_new(Spy, 1);
   *spy = (Spy){{spy_next_row, spy_next_cell, spy_skip_column, spy_skip_to_column, spy_skip_to_row,
-                spy_close},
+                .close = spy_close},
                .real = real,
                .store = store};
   return &spy->cursor;

@@ -323,13 +323,17 @@ typedef struct {
   } orders[MAX_TERMS];
   gint64 limit, offset;
   GPtrArray *by_key, *ranked;
-  double slack; /* how far out of order rounding and estimates can put a row, by the first term */
+  GPtrArray *ticked,
+      *unmatched; /* a facet's rows that no limit drops; it owns those of no record */
+  double slack;   /* how far out of order rounding and estimates can put a row, by the first term */
 } Table;
 
 static void table_free(gpointer data) {
   Table *table = data;
   g_ptr_array_unref(table->by_key);
   g_ptr_array_unref(table->ranked);
+  g_ptr_array_unref(table->ticked);
+  g_ptr_array_unref(table->unmatched);
   g_free(table);
 }
 
@@ -385,6 +389,39 @@ static int compare_rows(gconstpointer left, gconstpointer right, gpointer data) 
   return order;
 }
 
+static const Expected *find_row(const GPtrArray *rows, const PsValue *key) {
+  for (guint i = 0; i < rows->len; i++)
+    if (compare_values(&((const Expected *)rows->pdata[i])->value, key, FALSE) == 0)
+      return rows->pdata[i];
+  return NULL;
+}
+
+static void add_tick(Table *table, const Sort *sort, PsDatum tick) {
+  PsValue value = value_of(type_of(sort->records, sort->keys[0]), tick);
+  if (find_row(table->ticked, &value) != NULL) return;
+  if (find_row(table->by_key, &value) != NULL) {
+    g_ptr_array_add(table->ticked, (gpointer)find_row(table->by_key, &value));
+    return;
+  }
+  add_group(table, sort, &(Entry){.data = {tick}}, 0);
+  g_ptr_array_add(table->ticked, g_ptr_array_steal_index(table->ranked, table->ranked->len - 1));
+  g_ptr_array_add(table->unmatched, g_ptr_array_steal_index(table->by_key, table->by_key->len - 1));
+}
+
+static void add_ticks(Table *table, const Sort *sort, const GPtrArray *tests) {
+  for (guint i = 0; i < tests->len; i++) {
+    const Node *test = tests->pdata[i];
+    if (test->column != sort->keys[0].column || !g_str_equal(test->op, "=")) continue;
+    for (guint k = 0; k < test->literals->len; k++) {
+      const Literal *literal = &g_array_index(test->literals, Literal, k);
+      if (literal->kind == LITERAL_EXACT) add_tick(table, sort, literal->datum);
+      if (literal->kind == LITERAL_HUGE && type_of(sort->records, sort->keys[0]).kind == PS_DOUBLE)
+        add_tick(table, sort,
+                 (PsDatum){ps_ordinal_from_double(g_ascii_strtod(literal->spelling, NULL))});
+    }
+  }
+}
+
 /* Of the query's groups, or of @facet if that is not NULL. */
 static Table *tabulate(const Records *records, const Query *query, const Key *facet,
                        const GArray *matches) {
@@ -398,7 +435,9 @@ static Table *tabulate(const Records *records, const Query *query, const Key *fa
                    .limit = facet != NULL ? query->facet_limit : query->limit,
                    .offset = facet != NULL ? 0 : query->offset,
                    .by_key = g_ptr_array_new_with_free_func(g_free),
-                   .ranked = g_ptr_array_new()};
+                   .ranked = g_ptr_array_new(),
+                   .ticked = g_ptr_array_new(),
+                   .unmatched = g_ptr_array_new_with_free_func(g_free)};
   memcpy(table->metrics, query->metrics, sizeof query->metrics);
   choose_order(table, query, &sort);
 
@@ -411,6 +450,8 @@ static Table *tabulate(const Records *records, const Query *query, const Key *fa
       add_group(table, &sort, &entries[from], to - from);
   }
   g_ptr_array_sort_with_data(table->ranked, compare_rows, table);
+  if (facet != NULL && facet->unit == PS_UNIT_NONE)
+    add_ticks(table, &sort, query->conditions->children);
   return table;
 }
 
@@ -539,6 +580,30 @@ static char *check_table(const Table *table, const PsRows *rows) {
   return fault;
 }
 
+/* Checks the rows that are there for being ticked, and the rest as any page. */
+static char *check_facet(const Table *table, const PsRows *rows) {
+  g_autoptr(PsRows) page = ps_rows_new();
+  page->n_total = rows->n_total;
+  for (guint k = 0; k < rows->names->len; k++)
+    ps_rows_add_column(page, rows->names->pdata[k], PS_NULL);
+  guint n_ticked = 0;
+  for (guint i = 0; i < ps_rows_count(rows); i++) {
+    const PsValue *cells = ps_rows_cell(rows, i, 0);
+    const Expected *ticked = find_row(table->ticked, cells);
+    n_ticked += ticked != NULL;
+    gboolean is_extra = ticked != NULL && (find_row(table->unmatched, cells) != NULL ||
+                                           ps_rows_count(page) == table->limit);
+    for (guint k = 0; k < rows->names->len; k++) {
+      if (!is_extra) ps_rows_add_cell(page, &cells[k]);
+      if (is_extra && !agrees(&cells[k], ticked[k]))
+        return describe_fault(rows, i, k, &ticked[k].value);
+    }
+  }
+  if (n_ticked == table->ticked->len) return check_table(table, page);
+  return g_strdup_printf("the facet %s has %u ticked values, not %u", (char *)rows->names->pdata[0],
+                         n_ticked, table->ticked->len);
+}
+
 static char *check_record_cell(const Records *records, guint column, guint32 record,
                                const PsRows *rows, guint row, guint nth_cell) {
   const PsColumn *declared = records_column(records, column);
@@ -576,7 +641,7 @@ char *answer_find_fault(const Answer *answer, const PsResult *result) {
     return g_strdup("it has other parts than were asked for");
   char *fault = answer->listed != NULL ? check_records(answer, result->records) : NULL;
   for (guint i = 0; fault == NULL && i < answer->tables->len; i++)
-    fault =
-        check_table(answer->tables->pdata[i], i == 0 ? result->rows : result->facets->pdata[i - 1]);
+    fault = i == 0 ? check_table(answer->tables->pdata[i], result->rows)
+                   : check_facet(answer->tables->pdata[i], result->facets->pdata[i - 1]);
   return fault;
 }

@@ -300,7 +300,7 @@ static char *spell_selector(const PsSchema *schema, const GPtrArray *tests) {
 static const PsCondition *add_condition(PsRequest *request, const PsSchema *schema,
                                         const Node *test) {
   PsCondition *condition =
-      ps_request_add_condition(request, column_at(schema, test->column)->name, test->op);
+      ps_conditions_add(request->conditions, column_at(schema, test->column)->name, test->op);
   for (guint i = 0; i < test->literals->len; i++)
     g_ptr_array_add(condition->values,
                     g_strdup(g_array_index(test->literals, Literal, i).spelling));
@@ -321,7 +321,7 @@ PsRequest *query_to_request(const Query *query, const PsSchema *schema, gboolean
   for (guint i = 0; i < query->n_keys; i++)
     g_ptr_array_add(request->group_by, spell_key(schema, query->keys[i]));
   for (guint i = 0; i < query->n_facets; i++)
-    g_ptr_array_add(request->facets, spell_key(schema, query->facets[i]));
+    ps_facet_requests_add(request->facets, NULL)->column = spell_key(schema, query->facets[i]);
   for (guint i = 0; i < query->n_orders; i++)
     g_ptr_array_add(request->order_by, spell_order(schema, &query->orders[i]));
   request->limit = query->limit;
@@ -369,7 +369,7 @@ PsPlan *query_to_plan(const Query *query, const PsSchema *schema) {
   gboolean prunes = schema->partition_by != 0 && query->n_facets == 0;
   PsConjunct conjunct = {
       ps_schema_column(schema, prunes ? schema->partition_by : PS_RECORD_NUMBER_COLUMN),
-      filter_of(query->tree, schema)};
+      filter_of(query->tree, schema), FALSE, 0};
   g_array_append_val(plan->conjuncts, conjunct);
   return plan;
 }

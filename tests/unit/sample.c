@@ -31,13 +31,17 @@ static Records *make_records(int from, int to, int appended_from) {
   return records_parse(SAMPLE_SCHEMA, lines->str);
 }
 
-void sample_store(const char *directory) {
-  g_autoptr(PsService) service =
-      service_open((PsCoordinatorOptions){directory, PS_ACCESS_CREATE, .n_shards = N_SHARDS});
+void sample_load(PsService *service) {
   g_autoptr(Records) loaded = make_records(0, N_LOADED, N_LOADED);
   g_autoptr(Records) appended = make_records(FIRST_APPENDED, N_RECORDS, FIRST_APPENDED);
   records_load(loaded, service, RANDOM_TABLE, N_LOADED, FALSE);
   records_load(appended, service, RANDOM_TABLE, N_LOADED, TRUE);
+}
+
+void sample_store(const char *directory) {
+  g_autoptr(PsService) service =
+      service_open((PsCoordinatorOptions){directory, PS_ACCESS_CREATE, .n_shards = N_SHARDS});
+  sample_load(service);
 }
 
 Records *sample_records(void) {

@@ -3,7 +3,9 @@
 #pragma once
 #include "records.h"
 
-/* Loads it into the new data directory @directory, as the table that random queries name. */
+/* Loads it as the table that random queries name. */
+void sample_load(PsService *service);
+/* The same into the new data directory @directory. */
 void sample_store(const char *directory);
 
 /* Returns: (transfer full): what the table then holds. */

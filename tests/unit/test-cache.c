@@ -41,6 +41,30 @@ static void check_budget(PsCache *cache) {
   g_assert_false(has(cache, 1));
 }
 
+static void check_churn(PsCache *cache) {
+  guint64 owner = 0;
+  while (owner < N_FITTING + 1) add_unpinned(cache, owner++);
+  g_assert_false(ps_cache_is_churning(cache));
+  while (owner < 1000) add_unpinned(cache, owner++);
+  g_assert_true(ps_cache_is_churning(cache));
+}
+
+static void check_lives(PsCache *cache) {
+  enum { N_LIVES = 5 };
+  for (guint64 owner = 1; owner <= 2; owner++) {
+    g_auto(PsPins) pins = ps_pins_init(cache);
+    n_values++;
+    ps_cache_add_costly(&pins, &(PsCacheKey){.owner = owner}, g_new(guint64, 1), VALUE_BYTES,
+                        value_free, N_LIVES);
+  }
+  guint64 owner = 100;
+  for (guint i = 0; i < (N_LIVES - 2) * N_FITTING; i++) add_unpinned(cache, owner++);
+  g_assert_true(has(cache, 1));
+  for (guint i = 0; i < 3 * N_FITTING; i++) add_unpinned(cache, owner++);
+  g_assert_false(has(cache, 2));
+  g_assert_cmpuint(ps_cache_used_bytes(cache), <=, BUDGET_BYTES);
+}
+
 static void check_pins(PsCache *cache) {
   g_auto(PsPins) pins = ps_pins_init(cache);
   const guint64 *first = add(&pins, 7);
@@ -114,8 +138,12 @@ static void test_cache(gconstpointer data) {
 
 int main(int argc, char **argv) {
   static const Case cases[] = {
-      {"/cache/keeps-to-its-budget", check_budget},   {"/cache/spares-what-is-pinned", check_pins},
-      {"/cache/makes-room-for-growth", check_growth}, {"/cache/forgets-owners", check_forgetting},
+      {"/cache/keeps-to-its-budget", check_budget},
+      {"/cache/tells-when-it-churns", check_churn},
+      {"/cache/keeps-what-is-costly-longer", check_lives},
+      {"/cache/spares-what-is-pinned", check_pins},
+      {"/cache/makes-room-for-growth", check_growth},
+      {"/cache/forgets-owners", check_forgetting},
       {"/cache/is-shared-by-threads", check_threads},
   };
   g_test_init(&argc, &argv, NULL);

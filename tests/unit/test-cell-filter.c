@@ -248,13 +248,14 @@ static void test_limits(void) {
   }
 }
 
-static void test_combined(void) {
+static void test_while_prefix(void) {
   g_autoptr(CellStore) store = cell_store_new_sample();
-  PsCellFilter *filter = ps_cell_filter_and(ps_cell_filter_while_prefix(ps_blob_of_text("a")),
-                                            cell_filter_new("KeyOnlyFilter()", NULL));
   g_autofree char *answer =
-      cell_store_read(store, "columns=g", ps_cell_filter_and(NULL, filter), NULL);
-  g_assert_cmpstr(answer, ==, "a1(g:a@2=) a2(g:b@1=)");
+      cell_store_read(store, "columns=g", ps_cell_filter_while_prefix(ps_blob_of_text("a")), NULL);
+  g_autofree char *spelled =
+      cell_store_read(store, "columns=g", cell_filter_new("WHILE PrefixFilter('a')", NULL), NULL);
+  g_assert_true(g_str_has_prefix(answer, "a1(g:a@2="));
+  g_assert_cmpstr(answer, ==, spelled);
 }
 
 static void mutate(GString *source, const GString *other) {
@@ -322,7 +323,7 @@ int main(int argc, char **argv) {
   add_read_cases("/cell-filter/improved", improvements, G_N_ELEMENTS(improvements));
   g_test_add_func("/cell-filter/refusals", test_refusals);
   g_test_add_func("/cell-filter/limits", test_limits);
-  g_test_add_func("/cell-filter/combined", test_combined);
+  g_test_add_func("/cell-filter/while-prefix", test_while_prefix);
   g_test_add_data_func("/cell-filter/mutated-text", "text", test_mutations);
   g_test_add_data_func("/cell-filter/mutated-protobuf", NULL, test_mutations);
   return g_test_run();

@@ -3,6 +3,7 @@
 #include "records.h"
 #include "scratch.h"
 #include "server/coordinator/ps-coordinator-private.h"
+#include "storage/shard/ps-inventory.h"
 
 #define SCHEMA "id integer key, day date partition, amount integer measure"
 #define MONDAY "2025-11-10"
@@ -88,8 +89,8 @@ static gint64 total(Fixture *fixture) {
 
 /* Segments and mask files. */
 static guint count_stored(const Fixture *fixture) {
-  g_autoptr(GHashTable) sizes = ps_store_sizes(ps_coordinator_of(fixture->service)->store);
-  return g_hash_table_size(sizes);
+  g_autoptr(GHashTable) files = ps_store_list(ps_coordinator_of(fixture->service)->store);
+  return g_hash_table_size(files);
 }
 
 static void test_history(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {

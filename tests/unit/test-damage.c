@@ -7,7 +7,7 @@
 #include "random-table.h"
 #include "sample.h"
 #include "scratch.h"
-#include "storage/catalog/ps-catalog.h"
+#include "storage/verify/ps-verify.h"
 
 enum { N_QUERIES = 400, HEADER_ROUNDS = 3, TAG_OFFSET = 12, AMPLE_BYTES = 1 << 28 };
 
@@ -81,13 +81,15 @@ typedef struct {
 } Fixture;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsCatalog, ps_catalog_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsRegistry, ps_local_registry_free)
 
 /* Nothing is remembered from one call to the next. */
 static PsResult *answer(const Fixture *fixture, const Query *query, GError **error) {
   PsStore *store = fixture->store;
   ps_cache_free(store->cache);
   store->cache = ps_cache_new(AMPLE_BYTES);
-  g_autoptr(PsCatalog) catalog = ps_catalog_open(store, error);
+  g_autoptr(PsRegistry) registry = ps_local_registry_new(store);
+  g_autoptr(PsCatalog) catalog = ps_catalog_open(registry, store->n_shards, error);
   g_autoptr(PsVersion) version =
       catalog != NULL ? ps_catalog_version(catalog, RANDOM_TABLE, 0, error) : NULL;
   if (version == NULL) return NULL;
@@ -95,7 +97,7 @@ static PsResult *answer(const Fixture *fixture, const Query *query, GError **err
   g_autoptr(PsRun) run = ps_run_new(plan, (PsReadView){store, version}, ps_kernels_find(NULL, NULL),
                                     &(PsLimits){.memory_bytes = AMPLE_BYTES});
   g_autoptr(PsPartial) partial = ps_scan(run, fixture->crew, NULL, error);
-  return partial != NULL ? ps_partial_finish(partial, FALSE, error) : NULL;
+  return partial != NULL ? ps_partial_finish(partial, error) : NULL;
 }
 
 static void set_up(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
@@ -176,6 +178,43 @@ static void test_segment_rows(Fixture *fixture, gconstpointer data) {
   g_assert_cmpuint(n_flips, >, 0);
 }
 
+static void count_problem(G_GNUC_UNUSED const PsProblem *problem, gpointer n_problems) {
+  ++*(guint *)n_problems;
+}
+
+static guint verify(const Fixture *fixture) {
+  static const char *const no_cells[PS_MAX_SHARDS];
+  static const _Atomic gboolean never;
+  PsStore *store = fixture->store;
+  g_autoptr(PsRegistry) registry = ps_local_registry_new(store);
+  g_autoptr(PsCatalog) catalog = ps_catalog_open(registry, store->n_shards, NULL);
+  guint n_problems = 0;
+  PsVerification verification = {store,    catalog, NULL,          ps_shards_all(store->n_shards),
+                                 no_cells, &never,  count_problem, .data = &n_problems};
+  g_assert_true(ps_verify(&verification, NULL));
+  return n_problems;
+}
+
+/* Pair rows only repeat what the columns have, so no change to them goes unseen. */
+static void test_verify_compares(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
+  g_assert_cmpuint(verify(fixture), ==, 0);
+  guint n_flips = 0;
+  for (guint i = 0; i < tap.rows->len; i++) {
+    const Row *row = tap.victim = tap.rows->pdata[i];
+    if (row->key->str[0] != '\0') continue;
+    tap.harm = HARM_REMOVE;
+    g_assert_cmpuint(verify(fixture), ==, 1);
+    tap.harm = HARM_FLIP;
+    for (guint k = 0; k < 8 && row->key->str[TAG_OFFSET] == PS_ROW_PAIRS; k++, n_flips++) {
+      /* A summary begins with its count. An index row ends with positions or a bitmap. */
+      tap.at = (row->family == PS_FAMILY_DATA ? 0 : row->n_bytes - 1) * 8 + k;
+      g_assert_cmpuint(verify(fixture), ==, 1);
+    }
+  }
+  tap.harm = HARM_NONE;
+  g_assert_cmpuint(n_flips, >, 0);
+}
+
 static void test_catalog_rows(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
   guint n_rows = 0;
   for (guint i = 0; i < tap.rows->len; i++) {
@@ -231,6 +270,7 @@ int main(int argc, char **argv) {
   for (gsize i = 0; i < G_N_ELEMENTS(row_kinds); i++)
     g_test_add(row_kinds[i].path, Fixture, &row_kinds[i], set_up, test_segment_rows, tear_down);
   g_test_add("/damage/catalog", Fixture, NULL, set_up, test_catalog_rows, tear_down);
+  g_test_add("/damage/verify", Fixture, NULL, set_up, test_verify_compares, tear_down);
   g_test_add("/damage/files", Fixture, NULL, set_up, test_files, tear_down);
   return g_test_run();
 }

@@ -1,35 +1,24 @@
 /* Pins what docs/disk-format.md describes. A failure here means that existing data directories
  * would be misread: raise PS_FORMAT_VERSION and keep reading the old format instead.
  *
- * format-N.txt lists the rows of a directory that format N wrote. For a new format, add one with
- * `test-format --print-rows`. */
-#include <rocksdb/c.h>
-
+ * format-N.txt lists the rows of a directory that format N wrote and, for a member's, the keys in
+ * its etcd. For a new format, add one with `test-format --print-rows` or `--print-member`. */
+#include "dump.h"
+#include "etcd-server.h"
+#include "live-sample.h"
+#include "log-sample.h"
+#include "nested-sample.h"
 #include "oracle.h"
 #include "plain-sample.h"
 #include "random-table.h"
 #include "sample.h"
 #include "scratch.h"
+#include "server/cluster/ps-admin.h"
 #include "storage/segment/ps-key.h"
 #include "storage/shard/ps-store.h"
 
-static char *to_hex(const void *bytes, gsize n_bytes) {
-  GString *hex = g_string_new(NULL);
-  for (gsize i = 0; i < n_bytes; i++)
-    g_string_append_printf(hex, "%02x", ((const guint8 *)bytes)[i]);
-  return g_string_free(hex, FALSE);
-}
-
-static GString *from_hex(const char *hex) {
-  GString *bytes = g_string_new(NULL);
-  for (; *hex != '\0'; hex += 2)
-    g_string_append_c(bytes,
-                      (char)(g_ascii_xdigit_value(hex[0]) << 4 | g_ascii_xdigit_value(hex[1])));
-  return bytes;
-}
-
 static void assert_bytes(const GString *bytes, const char *wanted) {
-  g_autofree char *hex = to_hex(bytes->str, bytes->len);
+  g_autofree char *hex = dump_hex(bytes->str, bytes->len);
   g_assert_cmpstr(hex, ==, wanted);
 }
 
@@ -79,91 +68,16 @@ static void test_row_keys(void) {
   g_assert_cmpuint(key->len, ==, 13 + 128 + 1 + 4);
 }
 
-/* A database of a data directory, opened by RocksDB alone. */
-typedef struct {
-  rocksdb_t *rocks;
-  int n_families;
-  const char *names[3];
-  rocksdb_column_family_handle_t *families[3];
-} Database;
-
-static Database database_open(const char *directory, const char *name) {
-  Database database = {.n_families = 3, .names = {"default", "index", "data"}};
-  if (g_str_equal(name, "catalog")) database = (Database){.n_families = 2, {"default", "catalog"}};
-  if (g_str_has_prefix(name, "cells")) database = (Database){.n_families = 1, {"default"}};
-  g_autofree char *path = g_build_filename(directory, name, NULL), *failure = NULL;
-  rocksdb_options_t *options = rocksdb_options_create();
-  rocksdb_options_set_create_if_missing(options, 1);
-  rocksdb_options_set_create_missing_column_families(options, 1);
-  rocksdb_options_set_disable_auto_compactions(options, 1);
-  database.rocks = rocksdb_open_column_families(
-      options, path, database.n_families, database.names,
-      (const rocksdb_options_t *[]){options, options, options}, database.families, &failure);
-  g_assert_cmpstr(failure, ==, NULL);
-  rocksdb_options_destroy(options);
-  return database;
-}
-
-static void database_close(Database *database) {
-  for (int i = 0; i < database->n_families; i++)
-    rocksdb_column_family_handle_destroy(database->families[i]);
-  rocksdb_close(database->rocks);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Database, database_close)
-
-static const char *const database_names[] = {"catalog", "shard-000", "shard-001", "cells-000",
-                                             "cells-001"};
-
-/* A line has a database, a family, a key and a value. */
-static void print_rows(const char *directory, const char *name) {
-  g_auto(Database) database = database_open(directory, name);
-  rocksdb_readoptions_t *options = rocksdb_readoptions_create();
-  for (int i = 0; i < database.n_families; i++) {
-    rocksdb_iterator_t *row =
-        rocksdb_create_iterator_cf(database.rocks, options, database.families[i]);
-    for (rocksdb_iter_seek_to_first(row); rocksdb_iter_valid(row); rocksdb_iter_next(row)) {
-      size_t key_bytes, value_bytes;
-      const char *key = rocksdb_iter_key(row, &key_bytes),
-                 *value = rocksdb_iter_value(row, &value_bytes);
-      g_autofree char *key_hex = to_hex(key, key_bytes), *value_hex = to_hex(value, value_bytes);
-      g_print("%s %s %s %s\n", name, database.names[i], key_hex, value_hex);
-    }
-    rocksdb_iter_destroy(row);
-  }
-  rocksdb_readoptions_destroy(options);
-}
-
-static void restore_rows(const char *directory, const char *name, char **lines) {
-  g_auto(Database) database = database_open(directory, name);
-  rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
-  for (; *lines != NULL; lines++) {
-    if (!g_str_has_prefix(*lines, name)) continue;
-    g_auto(GStrv) fields = g_strsplit(*lines, " ", 0);
-    g_autoptr(GString) key = from_hex(fields[2]);
-    g_autoptr(GString) value = from_hex(fields[3]);
-    g_autofree char *failure = NULL;
-    int family = 0;
-    while (!g_str_equal(database.names[family], fields[1])) family++;
-    rocksdb_put_cf(database.rocks, options, database.families[family], key->str, key->len,
-                   value->str, value->len, &failure);
-    g_assert_cmpstr(failure, ==, NULL);
-  }
-  rocksdb_writeoptions_destroy(options);
-}
-
-static void write_format_file(const char *directory, int format) {
+static void write_format_file(const char *directory, int format, const char *more) {
   g_autofree char *path = g_build_filename(directory, "FORMAT", NULL);
-  g_autofree char *text = g_strdup_printf("[promsel]\nformat=%d\nshards=2\n", format);
+  g_autofree char *text = g_strdup_printf("[promsel]\nformat=%d\nshards=2\n%s", format, more);
   g_assert_true(g_file_set_contents(path, text, -1, NULL));
 }
 
-static void restore_directory(const char *directory, int format) {
+static void restore(int format, const char *directory, const char *etcd_url) {
   g_autofree char *path = g_strdup_printf(UNIT_SOURCE_DIR "/format-%d.txt", format), *text = NULL;
   g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
-  g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
-  for (gsize i = 0; i < G_N_ELEMENTS(database_names); i++)
-    if (strstr(text, database_names[i]) != NULL) restore_rows(directory, database_names[i], lines);
-  write_format_file(directory, format);
+  dump_restore(text, directory, etcd_url);
 }
 
 static void assert_holds(PsService *service, const Records *records) {
@@ -180,47 +94,146 @@ static void assert_holds(PsService *service, const Records *records) {
   }
 }
 
-static void test_every_format_opens(void) {
+static void assert_holds_sample(PsService *service) {
   g_autoptr(Records) records = sample_records();
+  assert_holds(service, records);
+  /* Each key must find its old record, or the table would have it twice. */
+  records_load(records, service, RANDOM_TABLE, records->n_records, TRUE);
+  assert_holds(service, records);
+}
+
+static void assert_verifies(PsService *service) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GBytes) report = service->verify(service, NULL, &error);
+  g_assert_no_error(error);
+  g_autofree char *text = g_strndup(g_bytes_get_data(report, NULL), g_bytes_get_size(report));
+  g_assert_null(strstr(text, "\"segments\":0,"));
+  g_assert_cmpstr(strstr(text, "\"problems\""), ==, "\"problems\":[]}\n");
+}
+
+static void test_every_format_opens(void) {
   for (int format = 1; format <= PS_FORMAT_VERSION; format++) {
+    if (format == PS_FORMAT_OF_MEMBER) continue;
     g_autoptr(Scratch) directory = scratch_new();
-    restore_directory(directory, format);
+    restore(format, directory, NULL);
+    write_format_file(directory, format, "");
     g_autoptr(PsService) service =
         service_open((PsCoordinatorOptions){directory, .access = PS_ACCESS_WRITE});
-    assert_holds(service, records);
-    /* Each key must find its old record, or the table would have it twice. */
-    records_load(records, service, RANDOM_TABLE, records->n_records, TRUE);
-    assert_holds(service, records);
+    assert_verifies(service);
+    assert_holds_sample(service);
     if (format == PS_FORMAT_WITHOUT_CELLS) plain_sample_store(service);
     plain_sample_assert_stored(service);
+    if (format < PS_FORMAT_WITH_JOURNALS) live_sample_store(service);
+    live_sample_assert_stored(service);
+    if (format < PS_FORMAT_WITH_NESTING) nested_sample_store(service);
+    nested_sample_assert_stored(service);
+    assert_verifies(service);
   }
+}
+
+/* Returns once it serves its shards. */
+static PsService *join_as_only_member(const char *directory, const char *etcd_url) {
+  PsService *service = service_open(
+      (PsCoordinatorOptions){directory, PS_ACCESS_CREATE,
+                             .cluster = {etcd_url, PS_ROLE_BOTH, "only", .listen = "127.0.0.1"}});
+  g_assert_true(ps_coordinator_join(service, 1, NULL));
+  for (guint n_waits = 0; !ps_coordinator_check_ready(service, NULL); n_waits++) {
+    g_assert_cmpuint(n_waits, <, 6000);
+    g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+  }
+  return service;
+}
+
+static void test_member_opens(void) {
+  g_autoptr(EtcdServer) etcd = etcd_server_new();
+  g_autoptr(Scratch) directory = scratch_new();
+  restore(PS_FORMAT_OF_MEMBER, directory, etcd->url);
+  write_format_file(directory, PS_FORMAT_OF_MEMBER,
+                    "cluster=579413e0-10a2-48ff-8e27-5e9861a1a1f7\nmember=only\n");
+  g_autofree char *eras = g_build_filename(directory, "ERAS", NULL);
+  g_assert_true(g_file_set_contents(eras, "1 b35da20c-6db1-4aca-9f9b-31b128950eed\n", -1, NULL));
+  g_autoptr(PsService) service = join_as_only_member(directory, etcd->url);
+  assert_holds_sample(service);
+  plain_sample_assert_stored(service);
+  live_sample_assert_stored(service);
+  assert_verifies(service);
+}
+
+static PsService *open_for_log(const char *directory) {
+  restore(PS_FORMAT_WITH_CELLS, directory, NULL);
+  write_format_file(directory, PS_FORMAT_WITH_CELLS, "");
+  return service_open((PsCoordinatorOptions){directory, .access = PS_ACCESS_WRITE});
+}
+
+static void test_log_applies(void) {
+  g_autoptr(Scratch) directory = scratch_new();
+  g_autoptr(PsService) service = open_for_log(directory);
+  g_autofree char *lines = NULL;
+  g_assert_true(g_file_get_contents(UNIT_SOURCE_DIR "/log-1.txt", &lines, NULL, NULL));
+  log_sample_assert_applies(service, lines);
+}
+
+static void print_log(void) {
+  g_autoptr(Scratch) directory = scratch_new();
+  g_autoptr(PsService) service = open_for_log(directory);
+  log_sample_print(service);
 }
 
 static void test_newer_format_is_refused(void) {
   g_autoptr(Scratch) directory = scratch_new();
-  write_format_file(directory, PS_FORMAT_VERSION + 1);
+  write_format_file(directory, PS_FORMAT_VERSION + 1, "");
   g_autoptr(GError) error = NULL;
   g_assert_null(ps_store_open(directory, PS_ACCESS_CREATE, 0, 0, &error));
   g_assert_error(error, PS_ERROR, PS_ERROR_UNSUPPORTED);
-  g_assert_true(g_str_has_suffix(error->message, "upgrade promsel"));
+  g_autofree char *end =
+      g_strdup_printf("has format %d, and this release reads up to %d; upgrade promsel",
+                      PS_FORMAT_VERSION + 1, PS_FORMAT_VERSION);
+  g_assert_true(g_str_has_suffix(error->message, end));
+}
+
+static void print_sample(const char *etcd_url) {
+  g_autoptr(Scratch) directory = scratch_new();
+  PsService *service =
+      etcd_url != NULL
+          ? join_as_only_member(directory, etcd_url)
+          : service_open((PsCoordinatorOptions){directory, PS_ACCESS_CREATE, .n_shards = 2});
+  sample_load(service);
+  plain_sample_store(service);
+  live_sample_store(service);
+  nested_sample_store(service);
+  ps_service_free(service);
+  dump_print(directory, etcd_url);
+}
+
+static void print_member(void) {
+  g_autoptr(EtcdServer) server = etcd_server_new();
+  g_autoptr(PsEtcd) etcd = ps_etcd_new(server->url, NULL);
+  PsClusterSettings settings = {
+      NULL, 2, 1, PS_DEFAULT_FAN_OUT, PS_DEFAULT_MEMBER_LEASE_S, PS_DEFAULT_REPAIR_AFTER_S};
+  ps_roster_unref(ps_admin_init_cluster(etcd, &settings, &(gboolean){FALSE}, NULL));
+  print_sample(server->url);
 }
 
 int main(int argc, char **argv) {
   oracle_set_timezone(NULL);
   if (g_strcmp0(argv[1], "--print-rows") == 0) {
-    g_autoptr(Scratch) directory = scratch_new();
-    sample_store(directory);
-    PsService *service = service_open((PsCoordinatorOptions){directory, .access = PS_ACCESS_WRITE});
-    plain_sample_store(service);
-    ps_service_free(service);
-    for (gsize i = 0; i < G_N_ELEMENTS(database_names); i++)
-      print_rows(directory, database_names[i]);
+    print_sample(NULL);
+    return 0;
+  }
+  if (g_strcmp0(argv[1], "--print-member") == 0) {
+    print_member();
+    return 0;
+  }
+  if (g_strcmp0(argv[1], "--print-log") == 0) {
+    print_log();
     return 0;
   }
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/format/record-keys", test_record_keys);
   g_test_add_func("/format/row-keys", test_row_keys);
   g_test_add_func("/format/every-format-opens", test_every_format_opens);
+  g_test_add_func("/format/member-opens", test_member_opens);
+  g_test_add_func("/format/log-applies", test_log_applies);
   g_test_add_func("/format/newer-format-is-refused", test_newer_format_is_refused);
   return g_test_run();
 }

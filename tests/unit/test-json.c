@@ -1,7 +1,7 @@
 /* Reading requests and writing values. */
+#include "compute/result/ps-json-writer.h"
 #include "server/json/ps-json-request.h"
 #include "server/json/ps-json-tree.h"
-#include "server/json/ps-json-writer.h"
 #include "storage/value/ps-error.h"
 
 typedef struct {
@@ -90,7 +90,8 @@ static void assert_every_field(const PsRequest *request) {
   assert_texts(request->metrics, 2, (const char *[]){"count", "sum(a b)"});
   assert_texts(request->group_by, 1, (const char *[]){"g"});
   assert_texts(request->order_by, 1, (const char *[]){"-count"});
-  assert_texts(request->facets, 1, (const char *[]){"f"});
+  g_assert_cmpuint(request->facets->len, ==, 1);
+  g_assert_cmpstr(((PsFacetRequest *)request->facets->pdata[0])->column, ==, "f");
   assert_texts(request->records->columns, 1, (const char *[]){"r"});
   g_assert_cmpint(request->limit, ==, 3);
   g_assert_cmpint(request->offset, ==, 4);

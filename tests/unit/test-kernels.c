@@ -176,14 +176,43 @@ static void check_grouping(const Input *in) {
     digits[i] = (guint32)i % RADIX;
   }
   in->kernels->append_digit(joint, digits, RADIX, in->n);
-  guint64 wanted[N_CELLS] = {0}, found[N_CELLS] = {0};
+  guint64 wanted[N_CELLS] = {0}, found[N_CELLS * PS_TALLY_COPIES] = {0};
   for (gsize i = 0; i < in->n; i++) {
     g_assert_cmpuint(joint[i], ==, codes[i] % 5 * RADIX + i % RADIX);
     wanted[joint[i]] += unit + codes[i] + 1;
   }
-  in->kernels->tally(found, joint, codes, unit, in->n);
-  in->kernels->tally(found, joint, NULL, 1, in->n);
-  g_assert_cmpmem(found, sizeof found, wanted, sizeof wanted);
+  in->kernels->append_field(digits, codes, 1, 3, 0, in->n);
+  in->kernels->append_field(digits, codes, 5, 16, 9, in->n);
+  for (gsize i = 0; i < in->n; i++)
+    g_assert_cmpuint(digits[i], ==, codes[i] / 2 % 8 * 9 + codes[i] / 32 % 65536);
+  in->kernels->tally(found, N_CELLS, joint, codes, unit, in->n);
+  in->kernels->tally(found, 0, joint, NULL, 1, in->n);
+  for (gsize i = N_CELLS; i < G_N_ELEMENTS(found); i++) found[i % N_CELLS] += found[i];
+  g_assert_cmpmem(found, sizeof wanted, wanted, sizeof wanted);
+}
+
+static void check_cuts(const Input *in) {
+  static const guint32 counts[] = {0, 1, 2, 7, 32, 33, 200};
+  g_autofree guint32 *codes = output_new(in->n), *found = output_new(in->n);
+  for (gsize i = 0; i < in->n; i++) codes[i] = (guint32)code_at(in, i);
+  for (gsize k = 0; k < G_N_ELEMENTS(counts); k++) {
+    guint32 cuts[200], greatest = G_MAXUINT32 >> (32 - 8 * in->width);
+    for (guint32 i = 0; i < counts[k]; i++)
+      cuts[i] = greatest - (counts[k] - 1 - i) * (greatest / counts[k]);
+    memcpy(found, codes, in->n * sizeof *codes);
+    in->kernels->count_cuts(found, in->n, cuts, counts[k]);
+    for (gsize i = 0; i < in->n; i++) {
+      g_assert_true(found[i] == 0 || cuts[found[i] - 1] <= codes[i]);
+      g_assert_true(found[i] == counts[k] || codes[i] < cuts[found[i]]);
+    }
+
+    guint32 low = counts[k] > 1 ? cuts[counts[k] - 2] : 0, n_wanted = 0;
+    guint32 high = counts[k] > 0 ? greatest - counts[k] % 2 : G_MAXUINT32;
+    guint32 n_found = in->kernels->find_range(codes, (guint32)in->n, low, high, found);
+    for (gsize i = 0; i < in->n; i++)
+      if (low <= codes[i] && codes[i] <= high) g_assert_cmpuint(found[n_wanted++], ==, i);
+    g_assert_cmpuint(n_found, ==, n_wanted);
+  }
 }
 
 static const struct {
@@ -194,6 +223,7 @@ static const struct {
     {"logic", check_logic, 1},       {"keep-range", check_keep_range, 8},
     {"keep-set", check_keep_set, 4}, {"extraction", check_extraction, 4},
     {"moments", check_moments, 4},   {"grouping", check_grouping, 4},
+    {"cuts", check_cuts, 4},
 };
 
 typedef struct {

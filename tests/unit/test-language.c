@@ -152,14 +152,11 @@ static PsPlan *plan_with(const PsSchema *schema, Part part, const char *text, GE
   g_autoptr(PsRequest) request = ps_request_new();
   g_autoptr(PsRequest) selected = ps_selector_parse(part == WHERE ? text : "t", NULL);
   g_assert_nonnull(selected);
-  GPtrArray *lists[] = {NULL,
-                        request->metrics,
-                        request->group_by,
-                        request->facets,
-                        request->order_by,
-                        ps_request_want_records(request)->order_by};
+  GPtrArray *lists[] = {NULL, request->metrics,  request->group_by,
+                        NULL, request->order_by, ps_request_want_records(request)->order_by};
   g_ptr_array_add(request->group_by, g_strdup("used"));
-  if (part != WHERE) g_ptr_array_add(lists[part], g_strdup(text));
+  if (part == FACET) ps_facet_requests_add(request->facets, text);
+  if (lists[part] != NULL) g_ptr_array_add(lists[part], g_strdup(text));
   return ps_plan_new(request, selected, schema, error);
 }
 
@@ -190,7 +187,7 @@ static void test_plan_mistakes(void) {
       {GROUP, "USED", "is grouped by twice"},
       {GROUP, "hour(day)", "hour() needs a timestamp, and column \"day\" is date"},
       {GROUP, "month(brand)", "month() needs a date or timestamp"},
-      {FACET, "year(day)", "only hour(), day(), week() and month()"},
+      {FACET, "decade(day)", "only hour(), day(), week(), month(), quarter() and year()"},
       {ORDER, "-price", "cannot order by \"price\", which is not grouped by"},
       {ORDER, "-x", "cannot order by \"-x\""},
       {ORDER, "total", "cannot order by a name that is no metric"},

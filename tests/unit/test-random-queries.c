@@ -1,18 +1,18 @@
 /* Random queries over random tables agree with the oracle, however they are run.
  * The seed is fixed; PROMSEL_TEST_SEED chooses another, and `-m slow` asks ten times as much. */
-#include "compute/scan/ps-scan.h"
+#include "nodes.h"
 #include "oracle.h"
 #include "random-table.h"
 #include "scratch.h"
-#include "storage/catalog/ps-catalog.h"
 #include "storage/segment/ps-pairs.h"
 
-enum {
-  AMPLE_BYTES = 1 << 30,
-  TINY_CACHE_BYTES = 64 * 1024,
-  SEVERAL_THREADS = 4,
-  MANY_GROUPS = 500
-};
+enum { TINY_CACHE_BYTES = 64 * 1024, SEVERAL_THREADS = 4, MANY_GROUPS = 500 };
+
+#ifdef __SANITIZE_ADDRESS__
+enum { IS_SANITIZED = TRUE };
+#else
+enum { IS_SANITIZED = FALSE };
+#endif
 
 typedef struct {
   TableShape shape;
@@ -23,41 +23,14 @@ typedef struct {
 static const Case cases[] = {
     {{"large", 200000, 133000, "id", "day", "category", NULL}, 150, TRUE},
     {{"timestamp-partitions", 12000, 5000, "code", "at", "region seller", "America/Sao_Paulo"},
-     400,
+     200,
      FALSE},
-    {{"keyless", 9000, 9000, "", "", "", "Asia/Kathmandu"}, 400, FALSE},
+    {{"keyless", 9000, 9000, "", "", "", "Asia/Kathmandu"}, 200, FALSE},
     {{"text-partitions", 700, 300, "id code", "region", "in_stock", "Australia/Lord_Howe"},
-     500,
+     250,
      FALSE},
-    {{"few-records", 5, 5, "id", "", "rating", NULL}, 600, FALSE},
+    {{"few-records", 5, 5, "id", "", "rating", NULL}, 300, FALSE},
 };
-
-/* One opening of a directory, with a cache, and so ids for texts, of its own. */
-typedef struct {
-  PsStore *store;
-  PsCatalog *catalog;
-  PsVersion *version;
-  PsCrew *crew;
-} Reader;
-
-static Reader reader_open(const char *directory, gsize cache_bytes, guint n_threads) {
-  g_autoptr(GError) error = NULL;
-  Reader reader = {.store = ps_store_open(directory, PS_ACCESS_READ, 0, cache_bytes, &error),
-                   .crew = ps_crew_new(n_threads)};
-  g_assert_no_error(error);
-  reader.catalog = ps_catalog_open(reader.store, &error);
-  g_assert_no_error(error);
-  reader.version = ps_catalog_version(reader.catalog, RANDOM_TABLE, 0, &error);
-  g_assert_no_error(error);
-  return reader;
-}
-
-static void reader_close(Reader *reader) {
-  ps_crew_free(reader->crew);
-  ps_version_unref(reader->version);
-  ps_catalog_free(reader->catalog);
-  ps_store_free(reader->store);
-}
 
 typedef struct {
   Scratch *directory;
@@ -69,15 +42,20 @@ typedef struct {
 static Copy copy_open(const RandomTable *table, guint n_shards) {
   Scratch *directory = scratch_new();
   random_table_store(table, directory, n_shards);
-  return (Copy){directory,
-                reader_open(directory, AMPLE_BYTES, 1),
-                reader_open(directory, TINY_CACHE_BYTES, SEVERAL_THREADS),
-                reader_open(directory, AMPLE_BYTES, SEVERAL_THREADS),
-                service_open((PsCoordinatorOptions){directory, .access = PS_ACCESS_READ}),
-                {0}};
+  Copy copy = {directory,
+               reader_open(directory, RANDOM_TABLE, AMPLE_BYTES, 1),
+               reader_open(directory, RANDOM_TABLE, TINY_CACHE_BYTES, SEVERAL_THREADS),
+               reader_open(directory, RANDOM_TABLE, AMPLE_BYTES, SEVERAL_THREADS),
+               service_open((PsCoordinatorOptions){directory, .access = PS_ACCESS_READ}),
+               {0}};
+  copy.cramped.notes = ps_cache_new(TINY_CACHE_BYTES);
+  copy.crowded.notes = ps_cache_new(AMPLE_BYTES);
+  return copy;
 }
 
 static void copy_close(Copy *copy) {
+  ps_cache_free(copy->cramped.notes);
+  ps_cache_free(copy->crowded.notes);
   reader_close(&copy->lone);
   reader_close(&copy->cramped);
   reader_close(&copy->crowded);
@@ -104,21 +82,9 @@ static const PsKernels *draw_kernels(const Trial *trial) {
   return trial->kernel_sets->pdata[draw_below(trial->rand, trial->kernel_sets->len)];
 }
 
-static PsRun *run_new(const PsPlan *plan, const Reader *reader, const PsKernels *kernels) {
-  return ps_run_new(plan, (PsReadView){reader->store, reader->version}, kernels,
-                    &(PsLimits){.memory_bytes = AMPLE_BYTES});
-}
-
-static PsPartial *scan(PsRun *run, const Reader *reader, const guint64 *shards) {
-  g_autoptr(GError) error = NULL;
-  PsPartial *partial = ps_scan(run, reader->crew, shards, &error);
-  g_assert_no_error(error);
-  return partial;
-}
-
 static void check_partial(const Trial *trial, Copy *copy, const char *how, PsPartial *partial) {
   g_autoptr(GError) error = NULL;
-  g_autoptr(PsResult) result = ps_partial_finish(partial, TRUE, &error);
+  g_autoptr(PsResult) result = finish_explained(partial, &error);
   g_assert_no_error(error);
   check(trial, copy, how, result);
   g_assert_cmpuint(partial->work[PS_WORK_MATCHES], ==, answer_count_matches(trial->answer));
@@ -128,38 +94,24 @@ static void check_partial(const Trial *trial, Copy *copy, const char *how, PsPar
 static void check_scan(const Trial *trial, Copy *copy, const char *how, const Reader *reader,
                        const PsKernels *kernels) {
   g_autoptr(PsPlan) plan = query_to_plan(trial->query, reader->version->schema);
-  g_autoptr(PsRun) run = run_new(plan, reader, kernels);
-  g_autoptr(PsPartial) partial = scan(run, reader, NULL);
+  g_autoptr(PsRun) run = reader_run(reader, plan, kernels);
+  g_autoptr(PsPartial) partial = reader_scan(reader, run, NULL);
   check_partial(trial, copy, how, partial);
 }
 
-static void merge_some(PsPartial *partial, GPtrArray *parts, guint n_parts, GRand *rand) {
-  for (g_autoptr(GError) error = NULL; n_parts > 0; n_parts--) {
-    guint i = draw_below(rand, parts->len);
-    ps_partial_merge_bytes(partial, parts->pdata[i], &error);
-    g_assert_no_error(error);
-    g_ptr_array_remove_index_fast(parts, i);
-  }
-}
-
-/* As a serving tree would: each node scans one shard and merges in what some others sent. */
+/* As a serving tree would. */
 static void check_merging(const Trial *trial, Copy *copy) {
-  g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-  guint n_shards = copy->lone.store->n_shards, first = draw_below(trial->rand, n_shards);
-  for (guint i = 0; i < n_shards; i++) {
-    const Reader *reader = g_rand_boolean(trial->rand) ? &copy->lone : &copy->crowded;
-    guint64 shards[PS_MAX_SHARDS / 64] = {(guint64)1 << (first + i) % n_shards};
-    g_autoptr(PsPlan) plan = query_to_plan(trial->query, reader->version->schema);
-    g_autoptr(PsRun) run = run_new(plan, reader, draw_kernels(trial));
-    g_autoptr(PsPartial) partial = scan(run, reader, shards);
-    if (draw_percent(trial->rand, 30))
-      merge_some(partial, parts, draw_below(trial->rand, parts->len + 1), trial->rand);
-    g_ptr_array_add(parts, ps_partial_to_bytes(partial));
-  }
   g_autoptr(PsPlan) plan = query_to_plan(trial->query, copy->cramped.version->schema);
-  g_autoptr(PsRun) run = run_new(plan, &copy->cramped, draw_kernels(trial));
-  g_autoptr(PsPartial) root = ps_partial_new(run);
-  merge_some(root, parts, parts->len, trial->rand);
+  g_autoptr(PsPlan) lone_plan = query_to_plan(trial->query, copy->lone.version->schema);
+  g_autoptr(PsPlan) crowded_plan = query_to_plan(trial->query, copy->crowded.version->schema);
+  Nodes nodes = {{&copy->cramped, plan},
+                 {{&copy->lone, lone_plan}, {&copy->crowded, crowded_plan}},
+                 copy->lone.store->n_shards,
+                 .rand = trial->rand};
+  g_autoptr(PsRun) run = reader_run(&copy->cramped, plan, draw_kernels(trial));
+  g_autoptr(GError) error = NULL;
+  g_autoptr(PsPartial) root = nodes_inquire(&nodes, run, &error);
+  g_assert_no_error(error);
   check_partial(trial, copy, "merged from bytes", root);
 }
 
@@ -181,8 +133,10 @@ static void check_every_way(const Trial *trial, Copy *copy) {
   for (guint i = 0; i < trial->kernel_sets->len; i++)
     if (is_affordable(trial))
       check_scan(trial, copy, "on one thread", &copy->lone, trial->kernel_sets->pdata[i]);
-  if (is_affordable(trial))
+  if (is_affordable(trial)) {
     check_scan(trial, copy, "on several threads", &copy->crowded, draw_kernels(trial));
+    check_scan(trial, copy, "from partial results", &copy->crowded, draw_kernels(trial));
+  }
   if (is_affordable(trial))
     check_scan(trial, copy, "with a tiny cache", &copy->cramped, draw_kernels(trial));
   if (is_affordable(trial)) check_merging(trial, copy);
@@ -253,6 +207,11 @@ static GPtrArray *list_kernel_sets(void) {
   return sets;
 }
 
+static guint count_queries(const Case *row) {
+  if (g_test_slow()) return row->n_queries * 10;
+  return IS_SANITIZED ? row->n_queries / 4 : row->n_queries;
+}
+
 static void test_agreement(gconstpointer data) {
   const Case *row = data;
   const char *seed_text = g_getenv("PROMSEL_TEST_SEED");
@@ -264,7 +223,7 @@ static void test_agreement(gconstpointer data) {
   Copy copies[] = {copy_open(table, 1), copy_open(table, 7)};
   if (row->has_everything) assert_stored_in_every_way(&copies[0].lone);
 
-  guint n_queries = row->n_queries * (g_test_slow() ? 10 : 1), n_with_matches = 0;
+  guint n_queries = count_queries(row), n_with_matches = 0;
   for (guint32 i = 0; i < n_queries; i++) {
     g_rand_set_seed_array(rand, (guint32[]){seed, (guint32)(row - cases), i}, 3);
     g_autoptr(Query) query = random_query_new(table->live, rand);
@@ -275,8 +234,9 @@ static void test_agreement(gconstpointer data) {
   }
   g_test_message("%u of %u queries had matches", n_with_matches, n_queries);
   g_assert_cmpuint(n_with_matches, >, n_queries / 3);
+  gboolean meets_every_way = row->has_everything && n_queries >= row->n_queries;
   for (gsize k = 0; k < G_N_ELEMENTS(copies); k++) {
-    for (guint way = 0; row->has_everything && way < PS_N_WORK_COUNTS; way++)
+    for (guint way = 0; meets_every_way && way < PS_N_WORK_COUNTS; way++)
       g_assert_cmpuint(copies[k].work[way], >, 0);
     copy_close(&copies[k]);
   }

@@ -16,6 +16,7 @@ static PsValue random_scalar(GRand *rand, PsKind kind) {
   static const gint64 edges[] = {0, -1, 63, 64, -65, G_MAXINT64, G_MININT64};
   PsValue value = {.type = {(guint8)kind, 0}, .number = (gint32)g_rand_int(rand)};
   if (kind == PS_TEXT) return ps_value_text(texts[g_rand_int(rand) % G_N_ELEMENTS(texts)]);
+  if (kind == PS_JSON) return (PsValue){.type = {PS_JSON, 0}, .text = "[{\"a\":1},{}]"};
   if (kind == PS_DOUBLE) return ps_value_double((double)value.number / 7);
   if (kind == PS_BOOLEAN) value.number &= 1;
   if (kind == PS_DATE) value.number %= 100000;
@@ -23,7 +24,8 @@ static PsValue random_scalar(GRand *rand, PsKind kind) {
     value.number *= 1000003;
     value.utc_offset_s = g_rand_int_range(rand, -12, 12) * 1800 + one_in(rand, 9) * 28;
   }
-  if (kind == PS_DECIMAL) value.type.scale = (guint8)g_rand_int_range(rand, 0, 12);
+  if (kind == PS_DECIMAL) value.type.scale = (guint8)g_rand_int_range(rand, 0, 28);
+  if (kind == PS_DECIMAL && one_in(rand, 5)) value.number -= ps_power_of_ten(38) - G_MAXUINT32;
   if (ps_type_is_exact_number(value.type) && one_in(rand, 3))
     value.number = (PsInt128)edges[g_rand_int(rand) % G_N_ELEMENTS(edges)] * (1 + one_in(rand, 9));
   return value;
@@ -34,8 +36,9 @@ static PsRows *random_rows(GRand *rand) {
   int n_columns = g_rand_int_range(rand, 1, 18), n_rows = g_rand_int_range(rand, 0, 20);
   guint32 multi_columns = g_rand_int(rand);
   for (int i = 0; i < n_columns; i++) {
-    g_autofree char *name = g_strdup_printf("c%d", i);
-    ps_rows_add_column(rows, name, (PsKind)g_rand_int_range(rand, PS_TEXT, PS_LIST));
+    g_autofree char *name = g_strdup_printf("c%d", i / 2);
+    PsKind kind = (PsKind)g_rand_int_range(rand, PS_TEXT, PS_LIST);
+    ps_rows_add_column(rows, name, one_in(rand, 8) ? PS_JSON : kind);
   }
   for (int i = 0; i < n_rows * n_columns; i++) {
     PsValue items[MAX_ITEMS];
@@ -46,19 +49,21 @@ static PsRows *random_rows(GRand *rand) {
     const PsValue *value = multi_columns >> (i % n_columns) & 1 ? &list : &items[0];
     ps_rows_add_cell(rows, one_in(rand, 5) ? &null : value);
   }
-  rows->n_total = g_rand_int(rand);
+  rows->n_total = one_in(rand, 5) ? PS_TOTAL_UNKNOWN : g_rand_int(rand);
   return rows;
 }
 
 static PsResult *random_result(GRand *rand) {
   PsResult *result = ps_result_new();
-  result->rows = one_in(rand, 5) ? NULL : random_rows(rand);
+  result->rows = random_rows(rand);
   while (one_in(rand, 2)) g_ptr_array_add(result->facets, random_rows(rand));
   result->records = one_in(rand, 2) ? NULL : random_rows(rand);
   result->plan = one_in(rand, 2) ? NULL : g_strdup("scan\n");
+  result->snapshot = one_in(rand, 2) ? NULL : g_strdup("moment");
   result->version = g_rand_int(rand);
   result->elapsed_us = g_rand_int(rand);
   result->cached = g_rand_boolean(rand);
+  result->unconfirmed = g_rand_boolean(rand);
   return result;
 }
 
@@ -88,9 +93,11 @@ static void assert_same_result(const PsResult *got, const PsResult *expected) {
   for (guint i = 0; i < got->facets->len; i++)
     assert_same_rows(got->facets->pdata[i], expected->facets->pdata[i]);
   g_assert_cmpstr(got->plan, ==, expected->plan);
+  g_assert_cmpstr(got->snapshot, ==, expected->snapshot);
   g_assert_cmpuint(got->version, ==, expected->version);
   g_assert_cmpint(got->elapsed_us, ==, expected->elapsed_us);
   g_assert_cmpint(got->cached, ==, expected->cached);
+  g_assert_cmpint(got->unconfirmed, ==, expected->unconfirmed);
 }
 
 static PsWriter start_message(GString *out, PsWire wire) {
@@ -194,7 +201,8 @@ static void test_request(gconstpointer data) {
       "\"conditions\": [{\"column\": \"c\", \"op\": \"!=\", \"values\": [null, \"v\"]}],"
       "\"order_by\": [\"o\"], \"limit\": 1, \"offset\": 2, \"facets\": [\"f\"], \"facet_limit\": 3,"
       "\"records\": {\"columns\": [\"rc\"], \"order_by\": [\"ro\"], \"limit\": 4, \"offset\": 5},"
-      "\"as_of\": \"a\", \"explain\": true, \"timeout_ms\": 6}";
+      "\"as_of\": \"a\", \"explain\": true, \"timeout_ms\": 6, \"no_total\": true,"
+      "\"allow_stale\": true}";
   g_autoptr(PsRequest) request = ps_json_read_request(json, strlen(json), NULL);
   g_autoptr(GString) message = encode_request(request, GPOINTER_TO_INT(data));
   ps_autounref PsIdlQuery *query = decode_generated(message, PS_IDL_TYPE_QUERY);
@@ -206,7 +214,8 @@ static void test_request(gconstpointer data) {
   const gint64 numbers[] = {query->limit,          query->offset,          query->facet_limit,
                             query->records->limit, query->records->offset, query->timeout_ms};
   for (gsize i = 0; i < G_N_ELEMENTS(numbers); i++) g_assert_cmpint(numbers[i], ==, i + 1);
-  g_assert_true(condition->with_null && query->explain && !query->no_cache);
+  g_assert_true(condition->with_null && query->explain && !query->no_cache && query->no_total &&
+                query->allow_stale);
   assert_only(condition->values, "v");
   assert_only(query->metrics, "m");
   assert_only(query->group_by, "g");
@@ -222,6 +231,36 @@ static void test_request(gconstpointer data) {
   g_assert_cmpmem(again->str, again->len, message->str, message->len);
 }
 
+static void test_sql_request(gconstpointer data) {
+  static const PsParameter given[] = {{"price", PS_PARAMETER_NUMBER, "499.90"},
+                                      {NULL, PS_PARAMETER_TEXT, " 007"},
+                                      {"", PS_PARAMETER_BOOLEAN, "false"},
+                                      {NULL, PS_PARAMETER_NULL, NULL}};
+  g_autoptr(PsRequest) request = ps_request_new();
+  request->sql = g_strdup("SELECT ?");
+  for (gsize i = 0; i < G_N_ELEMENTS(given); i++)
+    ps_request_add_parameter(request, given[i].name, given[i].kind, given[i].text);
+  g_autoptr(GString) message = encode_request(request, GPOINTER_TO_INT(data));
+  ps_autounref PsIdlQuery *query = decode_generated(message, PS_IDL_TYPE_QUERY);
+  const PsIdlParameter *price = query->parameters->pdata[0];
+  g_assert_cmpstr(query->sql, ==, "SELECT ?");
+  g_assert_cmpstr(price->name, ==, "price");
+  g_assert_cmpstr(price->text_value, ==, "499.90");
+  g_assert_cmpint(price->kind, ==, PS_IDL_KIND_DECIMAL);
+
+  PsWireReader reader = start_reading(message);
+  g_autoptr(PsRequest) read_back = ps_request_new();
+  g_assert_true(ps_request_read(&reader, read_back, NULL) && ps_read_end(&reader, NULL));
+  g_assert_cmpstr(read_back->sql, ==, "SELECT ?");
+  g_assert_cmpuint(read_back->parameters->len, ==, G_N_ELEMENTS(given));
+  for (gsize i = 0; i < G_N_ELEMENTS(given); i++) {
+    const PsParameter *got = read_back->parameters->pdata[i];
+    g_assert_cmpstr(got->name, ==, given[i].name);
+    g_assert_cmpint(got->kind, ==, given[i].kind);
+    g_assert_cmpstr(got->text, ==, given[i].text);
+  }
+}
+
 /* The last moment of 9999, a common stand-in for "never", is in the year 10000 east of London. */
 static void test_instant_past_the_calendar(void) {
   PsValue never;
@@ -235,6 +274,16 @@ static void test_instant_past_the_calendar(void) {
   assert_reads_back(message, result);
 }
 
+static void test_column_without_a_kind(void) {
+  g_autoptr(PsResult) result = ps_result_new();
+  result->rows = ps_rows_new();
+  ps_rows_add_column(result->rows, "NULL", PS_NULL);
+  ps_rows_add_cell(result->rows, &(PsValue){.type = {PS_NULL, 0}});
+  g_autoptr(GString) message = encode_result(result, PS_WIRE_BINARY);
+  g_array_index(result->rows->kinds, PsKind, 0) = PS_TEXT;
+  assert_reads_back(message, result);
+}
+
 static void add_for_both_wires(const char *name, GTestDataFunc test) {
   g_autofree char *binary = g_strconcat(name, "/binary", NULL);
   g_autofree char *compact = g_strconcat(name, "/compact", NULL);
@@ -245,8 +294,10 @@ static void add_for_both_wires(const char *name, GTestDataFunc test) {
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   add_for_both_wires("/query/every-field", test_request);
+  add_for_both_wires("/query/sql", test_sql_request);
   add_for_both_wires("/answer/random", test_random_results);
   add_for_both_wires("/answer/damaged", test_damaged_results);
   g_test_add_func("/answer/instant-past-the-calendar", test_instant_past_the_calendar);
+  g_test_add_func("/answer/column-without-a-kind", test_column_without_a_kind);
   return g_test_run();
 }

@@ -224,6 +224,26 @@ static void test_planes(void) {
   g_assert_false(ps_reader_is_done(&cut));
 }
 
+static void test_compare_across_scales(void) {
+  static const char *const rising[] = {"-99999999999999999999999999999999999999",
+                                       "-1.000000000000000000000000001",
+                                       "-1",
+                                       "-0.5",
+                                       "0.000000000000000000000000001",
+                                       "99999999999.999999999999999999999999999",
+                                       "99999999999999999999999999999999999999"};
+  PsValue values[G_N_ELEMENTS(rising)];
+  for (int i = 0; i < (int)G_N_ELEMENTS(rising); i++) {
+    g_assert_true(ps_value_parse(PS_DECIMAL, rising[i], &values[i]));
+    g_autofree char *spelling = ps_value_to_text(&values[i]);
+    g_assert_cmpstr(spelling, ==, rising[i]);
+    for (int j = 0; j <= i; j++) {
+      g_assert_cmpint(ps_value_compare(&values[i], &values[j]), ==, i > j);
+      g_assert_cmpint(ps_value_compare(&values[j], &values[i]), ==, -(i > j));
+    }
+  }
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/value/spellings-read-back", test_spellings_read_back);
@@ -236,5 +256,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/moments/do-not-cancel", test_moments_do_not_cancel);
   g_test_add_func("/moments/do-not-overflow", test_moments_do_not_overflow);
   g_test_add_func("/bytes/planes", test_planes);
+  g_test_add_func("/value/compare-across-scales", test_compare_across_scales);
   return g_test_run();
 }

@@ -30,7 +30,7 @@ static void refuse(const Request *request, ThriftApplicationExceptionError type,
 }
 
 static gboolean has_shape(PsWireReader reader, const PsShape *shape) {
-  g_auto(PsPool) pool = {0};
+  g_auto(PsWirePool) pool = {0};
   if (shape != NULL) ps_read_shape(&reader, shape, &pool);
   return shape != NULL && ps_read_end(&reader, NULL);
 }
@@ -75,9 +75,17 @@ static void refuse_unreadable(const Request *request, const char *missing, const
          "cannot read the call to %s: %s", request->header.method, cause);
 }
 
-static void answer(const Request *request, const PsMethod *method, PsCodec *codec) {
+static void conclude(const Request *request, const PsMethod *method, const GError *error) {
+  const PsDispatcher *dispatcher = request->dispatcher;
+  if (dispatcher->conclude != NULL) dispatcher->conclude(dispatcher->service, method, error);
+}
+
+static void answer(const Request *request, const PsMethod *method, gpointer caller,
+                   PsCodec *codec) {
   GString *out = request->out;
-  PsCall call = {.context = request->dispatcher->context,
+  PsCall call = {.method = method,
+                 .context = request->dispatcher->context,
+                 .caller = caller,
                  .codec = codec,
                  .reader = request->reader,
                  .writer = {.out = out, .wire = request->reader.wire}};
@@ -86,8 +94,11 @@ static void answer(const Request *request, const PsMethod *method, PsCodec *code
   PsWriter before = call.writer;
   gsize result_start = out->len;
   g_autoptr(GError) error = NULL;
-  gboolean has_run = run_method(method, &call, &error);
-  ps_pool_clear(&call.pool);
+  gboolean is_admitted =
+      request->dispatcher->admit == NULL || request->dispatcher->admit(&call, &error);
+  gboolean has_run = is_admitted && run_method(method, &call, &error);
+  ps_wire_pool_clear(&call.pool);
+  conclude(request, method, error);
   if (has_run) {
     ps_write_struct_end(&call.writer);
   } else if (error->domain == THRIFT_PROTOCOL_ERROR) {
@@ -124,10 +135,16 @@ static Request read_request(const PsDispatcher *dispatcher, guint8 *message, gsi
 
 void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, guint8 *message, gsize length,
                  GString *out) {
+  ps_dispatch_for(NULL, dispatcher, codec, message, length, out);
+}
+
+void ps_dispatch_for(gpointer caller, const PsDispatcher *dispatcher, PsCodec *codec,
+                     guint8 *message, gsize length, GString *out) {
   Request request = read_request(dispatcher, message, length, out);
   if (request.reader.fault != NULL || request.header.type != T_CALL) {
     refuse(&request, THRIFT_APPLICATION_EXCEPTION_ERROR_PROTOCOL_ERROR,
            "the message is not a call");
+    conclude(&request, NULL, NULL);
     return;
   }
   if (!demultiplex(&request, dispatcher) && dispatcher->serves_neighbours)
@@ -135,9 +152,12 @@ void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, guint8 *message
       if (demultiplex(&request, *other)) break;
 
   const PsMethod *method = find_method(request.dispatcher, request.header.method);
-  if (method != NULL)
-    answer(&request, method, codec);
-  else if (!redirect(&request, TRUE))
+  if (method != NULL) {
+    answer(&request, method, caller, codec);
+    return;
+  }
+  conclude(&request, NULL, NULL);
+  if (!redirect(&request, TRUE))
     refuse(&request, THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD,
            "Invalid method name: service %s has no method \"%s\"; check the port and the client's "
            "IDL",

@@ -6,24 +6,28 @@
 
 enum { PS_RESULT_FIELD = 0 }; /* of a method's result struct; its exceptions follow */
 
+typedef struct PsMethod PsMethod;
+
 typedef struct {
+  const PsMethod *method;
   gpointer context; /* the dispatcher's */
+  gpointer caller;  /* from ps_dispatch_for(), or NULL */
   PsCodec *codec;
   PsWireReader reader; /* at the arguments, if the method reads them itself */
   PsWriter writer;     /* inside the result struct */
-  PsPool pool;         /* lasts for the call */
+  PsWirePool pool;     /* lasts for the call */
 } PsCall;
 
 /* With neither a type nor a shape, @run reads the call's arguments itself, and passes ps_read_end()
  * before it acts. */
-typedef struct {
+struct PsMethod {
   const char *name;
   /* Writes the result's field, unless the method is void. What it wrote before failing is
    * discarded. */
   gboolean (*run)(PsCall *call, gpointer arguments, GError **error);
   GType (*arguments_type)(void);
   const PsShape *arguments_shape;
-} PsMethod;
+};
 
 typedef struct PsDispatcher PsDispatcher;
 struct PsDispatcher {
@@ -32,6 +36,11 @@ struct PsDispatcher {
   /* Writes the declared exception that stands for a method's @error.
    * Returns: FALSE if there is none, and the reply is to be Thrift's "internal error". */
   gboolean (*write_failure)(PsCall *call, const GError *error);
+  /* Nullable. Whether a call may be made; asked before its arguments are read. */
+  gboolean (*admit)(const PsCall *call, GError **error);
+  /* Nullable. Hears how each call ended. @method is NULL if the message named none of @service's.
+   */
+  void (*conclude)(const char *service, const PsMethod *method, const GError *error);
   gpointer context;
   PsWireBudget budget; /* for each call */
 
@@ -48,6 +57,10 @@ struct PsDispatcher {
  * Only methods with generated arguments or results need @codec. */
 void ps_dispatch(const PsDispatcher *dispatcher, PsCodec *codec, guint8 *message, gsize length,
                  GString *out);
+
+/* The same on behalf of @caller, which only the dispatcher and its methods interpret. */
+void ps_dispatch_for(gpointer caller, const PsDispatcher *dispatcher, PsCodec *codec,
+                     guint8 *message, gsize length, GString *out);
 
 /* Appends an application exception for a message that will not be read, of which @length bytes, at
  * least one, have arrived. */

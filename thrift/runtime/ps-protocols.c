@@ -83,24 +83,23 @@ static gint32 read_struct_end(ThriftProtocol *protocol, GError **error) {
 }
 
 /* On an unknown item type the library sets its error, yet may report success. */
-static gint32 enter_container(ThriftProtocol *protocol, gint32 n_read, const guint32 *size,
-                              GError *cause, GError **error) {
-  if (cause != NULL) g_propagate_error(error, cause);
-  return cause == NULL && n_read >= 0 && enter(protocol, *size, error) ? n_read : -1;
-}
-
 static gint32 read_list_begin(ThriftProtocol *protocol, ThriftType *type, guint32 *size,
                               GError **error) {
   GError *cause = NULL;
   gint32 n_read = stock(protocol)->read_list_begin(protocol, type, size, &cause);
-  return enter_container(protocol, n_read, size, cause, error);
+  if (cause != NULL) g_propagate_error(error, cause);
+  return cause == NULL && n_read >= 0 && enter(protocol, *size, error) ? n_read : -1;
 }
 
 static gint32 read_map_begin(ThriftProtocol *protocol, ThriftType *key, ThriftType *value,
                              guint32 *size, GError **error) {
-  GError *cause = NULL;
-  gint32 n_read = stock(protocol)->read_map_begin(protocol, key, value, size, &cause);
-  return enter_container(protocol, n_read, size, cause, error);
+  /* If both types are unknown, the library would set an error twice. */
+  gint32 n_read = stock(protocol)->read_map_begin(protocol, key, value, size, NULL);
+  if (n_read >= 0 && (int)*key >= 0 && (int)*value >= 0)
+    return enter(protocol, *size, error) ? n_read : -1;
+  g_set_error_literal(error, THRIFT_PROTOCOL_ERROR, THRIFT_PROTOCOL_ERROR_INVALID_DATA,
+                      "a map is malformed");
+  return -1;
 }
 
 /* The library's finalizers do not call GObject's. */

@@ -147,16 +147,6 @@ gboolean ps_read_bool_field(PsWireReader *reader, const PsWireField *field) {
   return reader->wire == PS_WIRE_COMPACT ? field->is_true : ps_read_bool_item(reader);
 }
 
-gint8 ps_read_byte_field(PsWireReader *reader, const PsWireField *field) {
-  expect(reader, field, T_BYTE);
-  return (gint8)ps_cursor_byte(&reader->cursor);
-}
-
-gint16 ps_read_i16_field(PsWireReader *reader, const PsWireField *field) {
-  expect(reader, field, T_I16);
-  return ps_read_i16(reader);
-}
-
 gint32 ps_read_i32_field(PsWireReader *reader, const PsWireField *field) {
   expect(reader, field, T_I32);
   return ps_read_i32(reader);

@@ -69,8 +69,6 @@ void ps_read_skip_items(PsWireReader *reader, ThriftType type, guint n_items);
 
 /* The value of @field. One of another type is a fault: to skip it could drop a query's filter. */
 gboolean ps_read_bool_field(PsWireReader *reader, const PsWireField *field);
-gint8 ps_read_byte_field(PsWireReader *reader, const PsWireField *field);
-gint16 ps_read_i16_field(PsWireReader *reader, const PsWireField *field);
 gint32 ps_read_i32_field(PsWireReader *reader, const PsWireField *field);
 gint64 ps_read_i64_field(PsWireReader *reader, const PsWireField *field);
 const char *ps_read_string_field(PsWireReader *reader, const PsWireField *field);

@@ -114,7 +114,9 @@ void ps_write_list(PsWriter *writer, ThriftType item_type, guint n_items) {
   }
 }
 
-void ps_write_map(PsWriter *writer, ThriftType key_type, ThriftType value_type, guint n_entries) {
+/* Each entry is a key and then a value. */
+static void write_map(PsWriter *writer, ThriftType key_type, ThriftType value_type,
+                      guint n_entries) {
   if (writer->wire == PS_WIRE_BINARY) put(writer, (guint8[]){key_type, value_type}, 2);
   put_size(writer, n_entries);
   if (writer->wire == PS_WIRE_COMPACT && n_entries > 0)
@@ -244,7 +246,7 @@ void ps_write_blob_field(PsWriter *writer, gint16 id, PsBlob blob) {
 void ps_write_map_field(PsWriter *writer, gint16 id, ThriftType key_type, ThriftType value_type,
                         guint n_entries) {
   ps_write_field(writer, id, T_MAP);
-  ps_write_map(writer, key_type, value_type, n_entries);
+  write_map(writer, key_type, value_type, n_entries);
 }
 
 void ps_write_struct_field(PsWriter *writer, gint16 id) {

@@ -28,8 +28,6 @@ void ps_write_struct_end(PsWriter *writer);
 void ps_write_field(PsWriter *writer, gint16 id, ThriftType type);
 /* Or a set. */
 void ps_write_list(PsWriter *writer, ThriftType item_type, guint n_items);
-/* Each entry is a key and then a value. */
-void ps_write_map(PsWriter *writer, ThriftType key_type, ThriftType value_type, guint n_entries);
 
 /* For a list whose length is known only at its end. Returns: what ps_write_list_end() needs. */
 gsize ps_write_list_start(PsWriter *writer);

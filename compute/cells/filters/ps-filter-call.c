@@ -2,6 +2,7 @@
 
 #include "compute/cells/filters/ps-filter-kinds.h"
 #include "storage/value/ps-suggest.h"
+#include "storage/value/ps-words.h"
 
 /* An argument, read as the letter of its filter's signature says. */
 typedef union {
@@ -31,64 +32,64 @@ static PsBlob bound_at(const Arguments *given, guint index) {
   return given->values[index].text.length > 0 ? given->values[index].text : (PsBlob){0};
 }
 
-static PsFilter *make_key_only(const Arguments *given) {
+static PsFilterNode *make_key_only(const Arguments *given) {
   return ps_filter_key_only(given->owner, flag_at(given, 0, FALSE));
 }
 
-static PsFilter *make_first_key(const Arguments *given) {
+static PsFilterNode *make_first_key(const Arguments *given) {
   return ps_filter_first_key(given->owner);
 }
 
-static PsFilter *make_prefix(const Arguments *given) {
+static PsFilterNode *make_prefix(const Arguments *given) {
   return ps_filter_prefix(given->owner, given->values[0].text);
 }
 
-static PsFilter *make_inclusive_stop(const Arguments *given) {
+static PsFilterNode *make_inclusive_stop(const Arguments *given) {
   return ps_filter_inclusive_stop(given->owner, given->values[0].text);
 }
 
-static PsFilter *make_page(const Arguments *given) {
+static PsFilterNode *make_page(const Arguments *given) {
   return ps_filter_page(given->owner, given->values[0].number, given->error);
 }
 
-static PsFilter *make_row(const Arguments *given) {
+static PsFilterNode *make_row(const Arguments *given) {
   return ps_filter_row(given->owner, test_at(given, 0));
 }
 
-static PsFilter *make_family(const Arguments *given) {
+static PsFilterNode *make_family(const Arguments *given) {
   return ps_filter_family(given->owner, test_at(given, 0));
 }
 
-static PsFilter *make_qualifier(const Arguments *given) {
+static PsFilterNode *make_qualifier(const Arguments *given) {
   return ps_filter_qualifier(given->owner, test_at(given, 0));
 }
 
-static PsFilter *make_value(const Arguments *given) {
+static PsFilterNode *make_value(const Arguments *given) {
   return ps_filter_value(given->owner, test_at(given, 0));
 }
 
-static PsFilter *make_column_prefixes(const Arguments *given) {
+static PsFilterNode *make_column_prefixes(const Arguments *given) {
   g_autofree PsBlob *prefixes = g_new(PsBlob, given->n_values);
   for (guint i = 0; i < given->n_values; i++) prefixes[i] = given->values[i].text;
   return ps_filter_column_prefixes(given->owner, prefixes, given->n_values, given->error);
 }
 
-static PsFilter *make_column_range(const Arguments *given) {
+static PsFilterNode *make_column_range(const Arguments *given) {
   return ps_filter_column_range(
       given->owner, (PsBlobRange){bound_at(given, 0), bound_at(given, 2), given->values[1].flag,
                                   given->values[3].flag});
 }
 
-static PsFilter *make_column_count(const Arguments *given) {
+static PsFilterNode *make_column_count(const Arguments *given) {
   return ps_filter_column_count(given->owner, given->values[0].number, given->error);
 }
 
-static PsFilter *make_column_page(const Arguments *given) {
+static PsFilterNode *make_column_page(const Arguments *given) {
   return ps_filter_column_page(given->owner, given->values[0].number, given->values[1].number,
                                (PsBlob){0}, given->error);
 }
 
-static PsFilter *make_timestamps(const Arguments *given) {
+static PsFilterNode *make_timestamps(const Arguments *given) {
   g_autofree gint64 *timestamps = g_new(gint64, given->n_values);
   for (guint i = 0; i < given->n_values; i++) timestamps[i] = given->values[i].number;
   return ps_filter_timestamps(given->owner, timestamps, given->n_values, FALSE, given->error);
@@ -103,19 +104,19 @@ static PsColumnTest column_test(const Arguments *given, gboolean drops_column) {
                         .tests_all_versions = !flag_at(given, 5, TRUE)};
 }
 
-static PsFilter *make_single_column(const Arguments *given) {
+static PsFilterNode *make_single_column(const Arguments *given) {
   return ps_filter_single_column(given->owner, column_test(given, FALSE));
 }
 
-static PsFilter *make_single_column_exclude(const Arguments *given) {
+static PsFilterNode *make_single_column_exclude(const Arguments *given) {
   return ps_filter_single_column(given->owner, column_test(given, TRUE));
 }
 
-static PsFilter *make_column_value(const Arguments *given) {
+static PsFilterNode *make_column_value(const Arguments *given) {
   return ps_filter_column_value(given->owner, column_test(given, FALSE));
 }
 
-static PsFilter *make_dependent_column(const Arguments *given) {
+static PsFilterNode *make_dependent_column(const Arguments *given) {
   PsColumnTest column = {given->values[0].text, given->values[1].text,
                          .drops_column = flag_at(given, 2, FALSE)};
   if (given->n_values > 3) column.test = test_at(given, 3);
@@ -128,7 +129,7 @@ typedef struct {
    */
   const char *signature;
   const char *usage;
-  PsFilter *(*make)(const Arguments *given);
+  PsFilterNode *(*make)(const Arguments *given);
 } Kind;
 
 #define TEST_USAGE "=, 'binary:value'"
@@ -249,13 +250,13 @@ static gboolean read_value(PsCellFilter *owner, char letter, const PsFilterArgum
   return read_comparator(owner, argument->text, needs_order, value, error);
 }
 
-PsFilter *ps_filter_call(PsFilterCall *call, GError **error) {
+PsFilterNode *ps_filter_call(PsFilterCall *call, GError **error) {
   const Kind *kind = find_kind(call->name, error);
   if (kind == NULL) return NULL;
   if (!takes_count(kind->signature, call->n_arguments)) {
     g_set_error(error, PS_CELL_ERROR, PS_CELL_ERROR_ILLEGAL_ARGUMENT,
                 "%s cannot take %u argument%s; write %s(%s)", kind->name, call->n_arguments,
-                call->n_arguments == 1 ? "" : "s", kind->name, kind->usage);
+                ps_plural(call->n_arguments), kind->name, kind->usage);
     return NULL;
   }
   g_autofree Value *values = g_new0(Value, call->n_arguments + 1);

@@ -17,4 +17,4 @@ typedef struct {
 } PsFilterCall;
 
 /* Returns: a node that the call's owner frees, or NULL. */
-PsFilter *ps_filter_call(PsFilterCall *call, GError **error);
+PsFilterNode *ps_filter_call(PsFilterCall *call, GError **error);

@@ -1,7 +1,7 @@
 /* The filters that arrive as protobuf. */
 #include "compute/cells/filters/ps-filter-decoder.h"
 
-static PsFilter *decode_filter(PsDecoder *decoder, const Ps__Pb__Object *object);
+static PsFilterNode *decode_filter(PsDecoder *decoder, const Ps__Pb__Object *object);
 
 static PsBlob value_of(const Ps__Pb__Bytes *message) {
   return ps_blob_of_field(message->value);
@@ -41,7 +41,7 @@ static gpointer make_list(PsDecoder *decoder, gconstpointer message) {
     return ps_decoder_fail(decoder,
                            "the operator is %d; give 1 for MUST_PASS_ALL or 2 for MUST_PASS_ONE",
                            list->junction);
-  g_autofree PsFilter **children = g_new(PsFilter *, list->n_filters);
+  g_autofree PsFilterNode **children = g_new(PsFilterNode *, list->n_filters);
   for (gsize i = 0; i < list->n_filters; i++) {
     children[i] = decode_filter(decoder, list->filters[i]);
     if (children[i] == NULL) return NULL;
@@ -51,17 +51,17 @@ static gpointer make_list(PsDecoder *decoder, gconstpointer message) {
 }
 
 static gpointer make_skip(PsDecoder *decoder, gconstpointer message) {
-  PsFilter *child = decode_filter(decoder, ((const Ps__Pb__Wrapper *)message)->filter);
+  PsFilterNode *child = decode_filter(decoder, ((const Ps__Pb__Wrapper *)message)->filter);
   return child != NULL ? ps_filter_skip(decoder->owner, child) : NULL;
 }
 
 static gpointer make_while(PsDecoder *decoder, gconstpointer message) {
-  PsFilter *child = decode_filter(decoder, ((const Ps__Pb__Wrapper *)message)->filter);
+  PsFilterNode *child = decode_filter(decoder, ((const Ps__Pb__Wrapper *)message)->filter);
   return child != NULL ? ps_filter_while(decoder->owner, child) : NULL;
 }
 
 static gpointer make_tested(PsDecoder *decoder, const Ps__Pb__Tested *tested,
-                            PsFilter *(*make)(PsCellFilter *, PsCellTest)) {
+                            PsFilterNode *(*make)(PsCellFilter *, PsCellTest)) {
   PsCellTest test;
   return decode_test(decoder, tested->test->compare, tested->test->comparator, &test)
              ? make(decoder->owner, test)
@@ -171,7 +171,7 @@ static gpointer make_timestamps(PsDecoder *decoder, gconstpointer message) {
 
 static gpointer make_column_test(PsDecoder *decoder, const Ps__Pb__ColumnTest *message,
                                  gboolean drops_column,
-                                 PsFilter *(*make)(PsCellFilter *, PsColumnTest)) {
+                                 PsFilterNode *(*make)(PsCellFilter *, PsColumnTest)) {
   PsColumnTest column = {ps_blob_of_field(message->family), ps_blob_of_field(message->qualifier),
                          .drops_column = drops_column, .needs_column = message->needs_column,
                          .tests_all_versions = !message->tests_newest_only};
@@ -205,7 +205,7 @@ static gpointer make_dependent_column(PsDecoder *decoder, gconstpointer message)
   return ps_filter_dependent_column(decoder->owner, column);
 }
 
-static PsFilter *decode_filter(PsDecoder *decoder, const Ps__Pb__Object *object) {
+static PsFilterNode *decode_filter(PsDecoder *decoder, const Ps__Pb__Object *object) {
   static const PsJavaClass classes[] = {
       {"FilterList", &ps__pb__list__descriptor, make_list},
       {"SkipFilter", &ps__pb__wrapper__descriptor, make_skip},
@@ -248,6 +248,8 @@ PsCellFilter *ps_cell_filter_decode(PsBlob protobuf, GError **error) {
                   "or text in filterString");
       return NULL;
     }
+    filter->source = ps_cell_filter_keep(filter, protobuf);
+    filter->is_protobuf = TRUE;
     filter->root = decode_filter(&(PsDecoder){.owner = filter, .error = &failure}, object);
     ps__pb__object__free_unpacked(object, NULL);
   }

@@ -5,17 +5,17 @@
 
 #define INCLUDE_ONE_VERSION ((PsVerdict){.includes = TRUE, .next = PS_NEXT_COLUMN})
 
-static PsVerdict first_key_judge(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input) {
+static PsVerdict first_key_judge(PsFilterNode *self, G_GNUC_UNUSED PsFilterInput *input) {
   return self->tally++ == 0 ? PS_INCLUDE : PS_EXCLUDE(PS_NEXT_FAMILY);
 }
 
-PsFilter *ps_filter_first_key(PsCellFilter *owner) {
+PsFilterNode *ps_filter_first_key(PsCellFilter *owner) {
   static const PsFilterClass class = {.traits = PS_FILTER_RECALLS_CELLS, .judge = first_key_judge};
-  return ps_filter_new(owner, &class, sizeof(PsFilter));
+  return ps_filter_new(owner, &class, sizeof(PsFilterNode));
 }
 
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   guint n_prefixes;
   PsCellHint prefixes[]; /* ascending */
 } Prefixes;
@@ -26,7 +26,7 @@ static int compare_qualifiers(const void *a, const void *b) {
 
 /* Only the greatest prefix that is not above the qualifier is tried, so 'ab' hides 'a' from "ac".
  */
-static PsVerdict prefixes_judge(PsFilter *self, PsFilterInput *input) {
+static PsVerdict prefixes_judge(PsFilterNode *self, PsFilterInput *input) {
   const Prefixes *set = (Prefixes *)self;
   PsBlob qualifier = input->cell->qualifier;
   if (set->n_prefixes == 0) return PS_INCLUDE;
@@ -37,8 +37,8 @@ static PsVerdict prefixes_judge(PsFilter *self, PsFilterInput *input) {
   return above < set->n_prefixes ? PS_SEEK(&set->prefixes[above]) : PS_EXCLUDE(PS_NEXT_FAMILY);
 }
 
-PsFilter *ps_filter_column_prefixes(PsCellFilter *owner, const PsBlob *prefixes, guint n_prefixes,
-                                    GError **error) {
+PsFilterNode *ps_filter_column_prefixes(PsCellFilter *owner, const PsBlob *prefixes,
+                                        guint n_prefixes, GError **error) {
   static const PsFilterClass class = {.gives_hints = TRUE, .judge = prefixes_judge};
   Prefixes *set = ps_filter_new(owner, &class, sizeof *set + n_prefixes * sizeof(PsCellHint));
   set->n_prefixes = n_prefixes;
@@ -56,12 +56,12 @@ PsFilter *ps_filter_column_prefixes(PsCellFilter *owner, const PsBlob *prefixes,
 }
 
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   PsBlobRange range;
   PsCellHint start;
 } ColumnRange;
 
-static PsVerdict range_judge(PsFilter *self, PsFilterInput *input) {
+static PsVerdict range_judge(PsFilterNode *self, PsFilterInput *input) {
   const ColumnRange *columns = (ColumnRange *)self;
   const PsBlobRange *range = &columns->range;
   PsBlob qualifier = input->cell->qualifier;
@@ -73,7 +73,7 @@ static PsVerdict range_judge(PsFilter *self, PsFilterInput *input) {
                                                             : PS_EXCLUDE(PS_NEXT_FAMILY);
 }
 
-PsFilter *ps_filter_column_range(PsCellFilter *owner, PsBlobRange range) {
+PsFilterNode *ps_filter_column_range(PsCellFilter *owner, PsBlobRange range) {
   static const PsFilterClass class = {.gives_hints = TRUE, .judge = range_judge};
   ColumnRange *columns = ps_filter_new(owner, &class, sizeof *columns);
   columns->range = range;
@@ -84,22 +84,22 @@ PsFilter *ps_filter_column_range(PsCellFilter *owner, PsBlobRange range) {
 
 /* Its tally is the columns that it has counted. */
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   gint64 offset, limit;
   PsCellHint start;
 } ColumnPage;
 
 /* Unlike other ends, this one lasts only for the row. */
-static gboolean count_has_ended(const PsFilter *self) {
+static gboolean count_has_ended(const PsFilterNode *self) {
   return self->tally > ((const ColumnPage *)self)->limit;
 }
 
-static PsVerdict count_judge(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input) {
+static PsVerdict count_judge(PsFilterNode *self, G_GNUC_UNUSED PsFilterInput *input) {
   self->tally++;
   return count_has_ended(self) ? PS_EXCLUDE(PS_NEXT_COLUMN) : INCLUDE_ONE_VERSION;
 }
 
-PsFilter *ps_filter_column_count(PsCellFilter *owner, gint32 limit, GError **error) {
+PsFilterNode *ps_filter_column_count(PsCellFilter *owner, gint32 limit, GError **error) {
   static const PsFilterClass class = {.traits = PS_FILTER_RECALLS_CELLS | PS_FILTER_MAY_END,
                                       .judge = count_judge,
                                       .has_ended = count_has_ended};
@@ -109,7 +109,7 @@ PsFilter *ps_filter_column_count(PsCellFilter *owner, gint32 limit, GError **err
   return &page->filter;
 }
 
-static PsVerdict page_judge(PsFilter *self, PsFilterInput *input) {
+static PsVerdict page_judge(PsFilterNode *self, PsFilterInput *input) {
   const ColumnPage *page = (ColumnPage *)self;
   if (self->tally >= page->offset + page->limit) return PS_EXCLUDE(PS_NEXT_FAMILY);
   if (self->tally == 0 && ps_blob_compare(input->cell->qualifier, page->start.qualifier) < 0)
@@ -117,8 +117,8 @@ static PsVerdict page_judge(PsFilter *self, PsFilterInput *input) {
   return self->tally++ < page->offset ? PS_EXCLUDE(PS_NEXT_COLUMN) : INCLUDE_ONE_VERSION;
 }
 
-PsFilter *ps_filter_column_page(PsCellFilter *owner, gint32 limit, gint32 offset, PsBlob first,
-                                GError **error) {
+PsFilterNode *ps_filter_column_page(PsCellFilter *owner, gint32 limit, gint32 offset, PsBlob first,
+                                    GError **error) {
   static const PsFilterClass class = {.traits = PS_FILTER_RECALLS_CELLS, .judge = page_judge};
   if (first.bytes != NULL) offset = 0;
   if (!ps_filter_check_count("the limit", limit, error) ||
@@ -132,7 +132,7 @@ PsFilter *ps_filter_column_page(PsCellFilter *owner, gint32 limit, gint32 offset
 }
 
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   gboolean seeks;
   PsCellHint hint;
   guint n_timestamps;
@@ -144,7 +144,7 @@ static int compare_timestamps(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
-static PsVerdict timestamps_judge(PsFilter *self, PsFilterInput *input) {
+static PsVerdict timestamps_judge(PsFilterNode *self, PsFilterInput *input) {
   Timestamps *set = (Timestamps *)self;
   guint newer = ps_count_up_to(&input->cell->timestamp, set->timestamps, set->n_timestamps,
                                sizeof(gint64), compare_timestamps);
@@ -154,8 +154,8 @@ static PsVerdict timestamps_judge(PsFilter *self, PsFilterInput *input) {
   return set->seeks ? PS_SEEK(&set->hint) : PS_EXCLUDE(PS_NEXT_CELL);
 }
 
-PsFilter *ps_filter_timestamps(PsCellFilter *owner, const gint64 *timestamps, guint n_timestamps,
-                               gboolean seeks, GError **error) {
+PsFilterNode *ps_filter_timestamps(PsCellFilter *owner, const gint64 *timestamps,
+                                   guint n_timestamps, gboolean seeks, GError **error) {
   static const PsFilterClass class = {.gives_hints = TRUE, .judge = timestamps_judge};
   Timestamps *set = ps_filter_new(owner, &class, sizeof *set + n_timestamps * sizeof(gint64));
   for (guint i = 0; i < n_timestamps; i++) {
@@ -166,6 +166,6 @@ PsFilter *ps_filter_timestamps(PsCellFilter *owner, const gint64 *timestamps, gu
   set->n_timestamps = n_timestamps;
   set->seeks = seeks;
   /* Versions that it jumps over escape the family's limit, so jumping can change the answer. */
-  if (seeks) set->filter.traits |= PS_FILTER_RECALLS_CELLS;
+  if (seeks) set->filter.traits |= PS_FILTER_RECALLS_CELLS | PS_FILTER_JUMPS_VERSIONS;
   return &set->filter;
 }

@@ -4,10 +4,12 @@
 #pragma once
 #include "compute/cells/compare/ps-comparator.h"
 
-PsFilter *ps_filter_all_of(PsCellFilter *owner, PsFilter *const *children, guint n_children);
-PsFilter *ps_filter_any_of(PsCellFilter *owner, PsFilter *const *children, guint n_children);
-PsFilter *ps_filter_skip(PsCellFilter *owner, PsFilter *child);
-PsFilter *ps_filter_while(PsCellFilter *owner, PsFilter *child);
+PsFilterNode *ps_filter_all_of(PsCellFilter *owner, PsFilterNode *const *children,
+                               guint n_children);
+PsFilterNode *ps_filter_any_of(PsCellFilter *owner, PsFilterNode *const *children,
+                               guint n_children);
+PsFilterNode *ps_filter_skip(PsCellFilter *owner, PsFilterNode *child);
+PsFilterNode *ps_filter_while(PsCellFilter *owner, PsFilterNode *child);
 
 /* "stored @compare given", where the comparator has what is given. */
 typedef struct {
@@ -28,39 +30,39 @@ typedef struct {
 
 /* By row key. */
 
-PsFilter *ps_filter_row(PsCellFilter *owner, PsCellTest test);
-PsFilter *ps_filter_prefix(PsCellFilter *owner, PsBlob prefix);
-PsFilter *ps_filter_inclusive_stop(PsCellFilter *owner, PsBlob row);
-PsFilter *ps_filter_page(PsCellFilter *owner, gint64 n_rows, GError **error);
-PsFilter *ps_filter_row_ranges(PsCellFilter *owner, const PsBlobRange *ranges, guint n_ranges,
-                               GError **error);
+PsFilterNode *ps_filter_row(PsCellFilter *owner, PsCellTest test);
+PsFilterNode *ps_filter_prefix(PsCellFilter *owner, PsBlob prefix);
+PsFilterNode *ps_filter_inclusive_stop(PsCellFilter *owner, PsBlob row);
+PsFilterNode *ps_filter_page(PsCellFilter *owner, gint64 n_rows, GError **error);
+PsFilterNode *ps_filter_row_ranges(PsCellFilter *owner, const PsBlobRange *ranges, guint n_ranges,
+                                   GError **error);
 
 /* Rows that have @key's byte wherever @is_fixed, which is as long, is not zero. */
 typedef struct {
   PsBlob key, is_fixed;
 } PsFuzzyKey;
 
-PsFilter *ps_filter_fuzzy_rows(PsCellFilter *owner, const PsFuzzyKey *keys, guint n_keys);
+PsFilterNode *ps_filter_fuzzy_rows(PsCellFilter *owner, const PsFuzzyKey *keys, guint n_keys);
 
 /* By a cell's place in its row. */
 
-PsFilter *ps_filter_first_key(PsCellFilter *owner);
-PsFilter *ps_filter_column_prefixes(PsCellFilter *owner, const PsBlob *prefixes, guint n_prefixes,
-                                    GError **error);
-PsFilter *ps_filter_column_range(PsCellFilter *owner, PsBlobRange range);
-PsFilter *ps_filter_column_count(PsCellFilter *owner, gint32 limit, GError **error);
+PsFilterNode *ps_filter_first_key(PsCellFilter *owner);
+PsFilterNode *ps_filter_column_prefixes(PsCellFilter *owner, const PsBlob *prefixes,
+                                        guint n_prefixes, GError **error);
+PsFilterNode *ps_filter_column_range(PsCellFilter *owner, PsBlobRange range);
+PsFilterNode *ps_filter_column_count(PsCellFilter *owner, gint32 limit, GError **error);
 /* It starts at the column @first or, if that is absent, after @offset columns. */
-PsFilter *ps_filter_column_page(PsCellFilter *owner, gint32 limit, gint32 offset, PsBlob first,
-                                GError **error);
-PsFilter *ps_filter_timestamps(PsCellFilter *owner, const gint64 *timestamps, guint n_timestamps,
-                               gboolean seeks, GError **error);
+PsFilterNode *ps_filter_column_page(PsCellFilter *owner, gint32 limit, gint32 offset, PsBlob first,
+                                    GError **error);
+PsFilterNode *ps_filter_timestamps(PsCellFilter *owner, const gint64 *timestamps,
+                                   guint n_timestamps, gboolean seeks, GError **error);
 
 /* By what cells hold. */
 
-PsFilter *ps_filter_key_only(PsCellFilter *owner, gboolean gives_length);
-PsFilter *ps_filter_family(PsCellFilter *owner, PsCellTest test);
-PsFilter *ps_filter_qualifier(PsCellFilter *owner, PsCellTest test);
-PsFilter *ps_filter_value(PsCellFilter *owner, PsCellTest test);
+PsFilterNode *ps_filter_key_only(PsCellFilter *owner, gboolean gives_length);
+PsFilterNode *ps_filter_family(PsCellFilter *owner, PsCellTest test);
+PsFilterNode *ps_filter_qualifier(PsCellFilter *owner, PsCellTest test);
+PsFilterNode *ps_filter_value(PsCellFilter *owner, PsCellTest test);
 
 /* A test of one column's value. */
 typedef struct {
@@ -70,10 +72,10 @@ typedef struct {
   gboolean needs_column, tests_all_versions; /* only for ps_filter_single_column() */
 } PsColumnTest;
 
-PsFilter *ps_filter_column_value(PsCellFilter *owner, PsColumnTest column);
-PsFilter *ps_filter_single_column(PsCellFilter *owner, PsColumnTest column);
+PsFilterNode *ps_filter_column_value(PsCellFilter *owner, PsColumnTest column);
+PsFilterNode *ps_filter_single_column(PsCellFilter *owner, PsColumnTest column);
 /* With no comparator, every version of the column passes. */
-PsFilter *ps_filter_dependent_column(PsCellFilter *owner, PsColumnTest column);
+PsFilterNode *ps_filter_dependent_column(PsCellFilter *owner, PsColumnTest column);
 
 /* Fails if @number, which @name describes, is negative. */
 gboolean ps_filter_check_count(const char *name, gint64 number, GError **error);

@@ -9,17 +9,17 @@ static gboolean is_nearer(const PsCellHint *a, const PsCellHint *b) {
   return b->qualifier.bytes != NULL && ps_blob_compare(a->qualifier, b->qualifier) < 0;
 }
 
-static void prune_by_each(PsFilter *self, PsRow *row) {
+static void prune_by_each(PsFilterNode *self, PsRow *row) {
   for (guint i = 0; i < self->n_children; i++) ps_filter_prune(self->children[i], row);
 }
 
-static gboolean any_depends_on(const PsFilter *self, PsBlob family) {
+static gboolean any_depends_on(const PsFilterNode *self, PsBlob family) {
   for (guint i = 0; i < self->n_children; i++)
     if (ps_filter_depends_on(self->children[i], family)) return TRUE;
   return FALSE;
 }
 
-static PsBlob all_first_useful_row(PsFilter *self, PsBlob row) {
+static PsBlob all_first_useful_row(PsFilterNode *self, PsBlob row) {
   PsBlob furthest = row;
   for (guint i = 0; i < self->n_children; i++) {
     PsBlob useful = ps_filter_first_useful_row(self->children[i], row);
@@ -30,10 +30,10 @@ static PsBlob all_first_useful_row(PsFilter *self, PsBlob row) {
 }
 
 /* With a child that gives hints, a key is never rejected: the row's cells are, one by one. */
-static gboolean all_rejects_key(PsFilter *self, PsFilterInput *input) {
+static gboolean all_rejects_key(PsFilterNode *self, PsFilterInput *input) {
   gboolean is_rejected = FALSE, awaits_hint = FALSE;
   for (guint i = 0; i < self->n_children; i++) {
-    PsFilter *child = self->children[i];
+    PsFilterNode *child = self->children[i];
     if (ps_filter_has_ended(child)) return TRUE;
     is_rejected |= ps_filter_rejects_key(child, input);
     awaits_hint |= child->class->gives_hints;
@@ -41,10 +41,10 @@ static gboolean all_rejects_key(PsFilter *self, PsFilterInput *input) {
   return is_rejected && !awaits_hint;
 }
 
-static PsVerdict all_judge(PsFilter *self, PsFilterInput *input) {
+static PsVerdict all_judge(PsFilterNode *self, PsFilterInput *input) {
   PsVerdict all = PS_INCLUDE;
   for (guint i = 0; i < self->n_children; i++) {
-    PsFilter *child = self->children[i];
+    PsFilterNode *child = self->children[i];
     if (!all.includes && !child->class->gives_hints) continue;
     PsVerdict one =
         ps_filter_has_ended(child) ? PS_EXCLUDE(PS_NEXT_FAMILY) : ps_filter_judge(child, input);
@@ -56,27 +56,29 @@ static PsVerdict all_judge(PsFilter *self, PsFilterInput *input) {
   return all;
 }
 
-static PsBlob all_transform(PsFilter *self, PsBlob value) {
+static PsBlob all_transform(PsFilterNode *self, PsBlob value) {
   for (guint i = 0; i < self->n_children; i++)
     value = ps_filter_transform(self->children[i], value);
   return value;
 }
 
-static gboolean all_rejects_row(PsFilter *self) {
+static gboolean all_rejects_row(PsFilterNode *self) {
   for (guint i = 0; i < self->n_children; i++)
     if (ps_filter_rejects_row(self->children[i])) return TRUE;
   return FALSE;
 }
 
-static gboolean all_has_ended(const PsFilter *self) {
+static gboolean all_has_ended(const PsFilterNode *self) {
   for (guint i = 0; i < self->n_children; i++)
     if (ps_filter_has_ended(self->children[i])) return TRUE;
   return FALSE;
 }
 
-PsFilter *ps_filter_all_of(PsCellFilter *owner, PsFilter *const *children, guint n_children) {
+PsFilterNode *ps_filter_all_of(PsCellFilter *owner, PsFilterNode *const *children,
+                               guint n_children) {
   static const PsFilterClass empty_class = {0};
   static const PsFilterClass class = {
+      .ends_with_any_child = TRUE,
       .first_useful_row = all_first_useful_row,
       .rejects_key = all_rejects_key,
       .judge = all_judge,
@@ -86,7 +88,7 @@ PsFilter *ps_filter_all_of(PsCellFilter *owner, PsFilter *const *children, guint
       .has_ended = all_has_ended,
       .depends_on = any_depends_on,
   };
-  PsFilter *all = ps_filter_new(owner, n_children > 0 ? &class : &empty_class, sizeof *all);
+  PsFilterNode *all = ps_filter_new(owner, n_children > 0 ? &class : &empty_class, sizeof *all);
   ps_filter_adopt(owner, all, children, n_children);
   return all;
 }
@@ -100,7 +102,7 @@ typedef struct {
 
 /* Its tally is whether the branches are of this row. */
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   Branch branches[];
 } AnyOf;
 
@@ -117,7 +119,7 @@ static gboolean passes_over(const Branch *branch, const PsFilterInput *input) {
   return is_same_family && ps_blob_compare(input->cell->qualifier, hint->qualifier) < 0;
 }
 
-static PsBlob any_first_useful_row(PsFilter *self, PsBlob row) {
+static PsBlob any_first_useful_row(PsFilterNode *self, PsBlob row) {
   PsBlob nearest = {0};
   for (guint i = 0; i < self->n_children; i++) {
     PsBlob useful = ps_filter_first_useful_row(self->children[i], row);
@@ -129,7 +131,7 @@ static PsBlob any_first_useful_row(PsFilter *self, PsBlob row) {
   return nearest;
 }
 
-static gboolean any_rejects_key(PsFilter *self, PsFilterInput *input) {
+static gboolean any_rejects_key(PsFilterNode *self, PsFilterInput *input) {
   gboolean is_rejected = TRUE;
   for (guint i = 0; i < self->n_children; i++)
     if (!ps_filter_has_ended(self->children[i]) && !ps_filter_rejects_key(self->children[i], input))
@@ -155,7 +157,7 @@ static PsNext nearer_of(PsNext a, PsNext b, const PsFilterInput *input) {
   return input->may_jump && MIN(a, b) == PS_NEXT_FAMILY ? PS_NEXT_HINTED : PS_NEXT_CELL;
 }
 
-static PsVerdict any_judge(PsFilter *self, PsFilterInput *input) {
+static PsVerdict any_judge(PsFilterNode *self, PsFilterInput *input) {
   AnyOf *any = (AnyOf *)self;
   PsVerdict merged = PS_EXCLUDE(PS_NEXT_CELL);
   gboolean is_first = TRUE;
@@ -175,33 +177,34 @@ static PsVerdict any_judge(PsFilter *self, PsFilterInput *input) {
   return merged.next == PS_NEXT_HINTED ? PS_SEEK(nearest_hint(any)) : merged;
 }
 
-static PsBlob any_transform(PsFilter *self, PsBlob value) {
+static PsBlob any_transform(PsFilterNode *self, PsBlob value) {
   for (guint i = 0; i < self->n_children; i++)
     if (((AnyOf *)self)->branches[i].verdict.includes)
       value = ps_filter_transform(self->children[i], value);
   return value;
 }
 
-static gboolean any_rejects_row(PsFilter *self) {
+static gboolean any_rejects_row(PsFilterNode *self) {
   for (guint i = 0; i < self->n_children; i++)
     if (!ps_filter_rejects_row(self->children[i])) return FALSE;
   return TRUE;
 }
 
-static gboolean any_has_ended(const PsFilter *self) {
+static gboolean any_has_ended(const PsFilterNode *self) {
   for (guint i = 0; i < self->n_children; i++)
     if (!ps_filter_has_ended(self->children[i])) return FALSE;
   return TRUE;
 }
 
-static gboolean any_name_rows(const PsFilter *self, GArray *keys) {
+static gboolean any_name_rows(const PsFilterNode *self, GArray *keys) {
   gboolean keeps_to_named = TRUE;
   for (guint i = 0; i < self->n_children; i++)
     keeps_to_named &= ps_filter_name_rows(self->children[i], keys);
   return keeps_to_named;
 }
 
-PsFilter *ps_filter_any_of(PsCellFilter *owner, PsFilter *const *children, guint n_children) {
+PsFilterNode *ps_filter_any_of(PsCellFilter *owner, PsFilterNode *const *children,
+                               guint n_children) {
   static const PsFilterClass class = {
       .first_useful_row = any_first_useful_row,
       .rejects_key = any_rejects_key,
@@ -215,7 +218,7 @@ PsFilter *ps_filter_any_of(PsCellFilter *owner, PsFilter *const *children, guint
   };
   /* An empty list of either kind passes everything. */
   if (n_children == 0) return ps_filter_all_of(owner, NULL, 0);
-  PsFilter *any = ps_filter_new(owner, &class, sizeof(AnyOf) + n_children * sizeof(Branch));
+  PsFilterNode *any = ps_filter_new(owner, &class, sizeof(AnyOf) + n_children * sizeof(Branch));
   ps_filter_adopt(owner, any, children, n_children);
   return any;
 }

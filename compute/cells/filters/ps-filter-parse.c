@@ -22,7 +22,7 @@ static gboolean refuse(Parser *parser, const char *message) {
   return ps_cell_fail(parser->error, PS_CELL_ERROR_ILLEGAL_ARGUMENT, "%s", message);
 }
 
-static PsFilter *fail(Parser *parser, const char *message) {
+static PsFilterNode *fail(Parser *parser, const char *message) {
   refuse(parser, message);
   return NULL;
 }
@@ -99,7 +99,7 @@ static gboolean read_arguments(Parser *parser, GArray *arguments) {
   return TRUE;
 }
 
-static PsFilter *parse_call(Parser *parser) {
+static PsFilterNode *parse_call(Parser *parser) {
   PsBlob name = peek_word(parser);
   if (is_in_any_case(name, "SKIP") || is_in_any_case(name, "WHILE"))
     return fail(parser, "keywords are in capitals; write SKIP or WHILE");
@@ -115,12 +115,12 @@ static PsFilter *parse_call(Parser *parser) {
   if (!read_arguments(parser, arguments)) return NULL;
   call.arguments = (const PsFilterArgument *)arguments->data;
   call.n_arguments = arguments->len;
-  PsFilter *filter = ps_filter_call(&call, parser->error);
+  PsFilterNode *filter = ps_filter_call(&call, parser->error);
   if (filter == NULL) parser->at = call.at;
   return filter;
 }
 
-static PsFilter *fail_after_term(Parser *parser) {
+static PsFilterNode *fail_after_term(Parser *parser) {
   PsBlob word = peek_word(parser);
   if (peek(parser) == ')') return fail(parser, "this ) closes nothing; remove it");
   if (is_in_any_case(word, "AND") || is_in_any_case(word, "OR"))
@@ -128,11 +128,11 @@ static PsFilter *fail_after_term(Parser *parser) {
   return fail(parser, "the filter before this is complete; join filters with AND or OR");
 }
 
-static PsFilter *parse_any(Parser *parser);
+static PsFilterNode *parse_any(Parser *parser);
 
 /* After the parenthesis. As in HBase, the end of the text closes it too. */
-static PsFilter *parse_group(Parser *parser) {
-  PsFilter *filter = parse_any(parser);
+static PsFilterNode *parse_group(Parser *parser) {
+  PsFilterNode *filter = parse_any(parser);
   if (filter == NULL || peek(parser) == END) return filter;
   if (peek(parser) != ')') return fail_after_term(parser);
   if (parser->ends_in_two_wrappers)
@@ -143,10 +143,10 @@ static PsFilter *parse_group(Parser *parser) {
   return filter;
 }
 
-static PsFilter *parse_term(Parser *parser, guint n_wrappers) {
+static PsFilterNode *parse_term(Parser *parser, guint n_wrappers) {
   if (++parser->depth > PS_MAX_FILTER_DEPTH)
     return fail(parser, "filters are nested too deeply; write A OR B OR C, not (A OR B) OR C");
-  PsFilter *filter;
+  PsFilterNode *filter;
   gboolean is_skip = accept_word(parser, "SKIP");
   if (is_skip || accept_word(parser, "WHILE")) {
     filter = parse_term(parser, n_wrappers + 1);
@@ -160,19 +160,19 @@ static PsFilter *parse_term(Parser *parser, guint n_wrappers) {
   return filter;
 }
 
-static PsFilter *parse_list(Parser *parser, gboolean is_any) {
+static PsFilterNode *parse_list(Parser *parser, gboolean is_any) {
   g_autoptr(GPtrArray) parts = g_ptr_array_new();
   do {
-    PsFilter *part = is_any ? parse_list(parser, FALSE) : parse_term(parser, 0);
+    PsFilterNode *part = is_any ? parse_list(parser, FALSE) : parse_term(parser, 0);
     if (part == NULL) return NULL;
     g_ptr_array_add(parts, part);
   } while (accept_word(parser, is_any ? "OR" : "AND"));
   if (parts->len == 1) return parts->pdata[0];
-  return (is_any ? ps_filter_any_of : ps_filter_all_of)(parser->owner, (PsFilter **)parts->pdata,
-                                                        parts->len);
+  return (is_any ? ps_filter_any_of : ps_filter_all_of)(parser->owner,
+                                                        (PsFilterNode **)parts->pdata, parts->len);
 }
 
-static PsFilter *parse_any(Parser *parser) {
+static PsFilterNode *parse_any(Parser *parser) {
   return parse_list(parser, TRUE);
 }
 
@@ -191,6 +191,7 @@ static void point_at_failure(const Parser *parser) {
 PsCellFilter *ps_cell_filter_parse(PsBlob text, GError **error) {
   if (!ps_filter_check_length(text, error)) return NULL;
   g_autoptr(PsCellFilter) filter = ps_cell_filter_new();
+  filter->source = ps_cell_filter_keep(filter, text);
   g_autofree guint8 *room = g_malloc(text.length + 1);
   Parser parser = {.owner = filter, .text = text, .room = room, .error = error};
   filter->root = parse_any(&parser);

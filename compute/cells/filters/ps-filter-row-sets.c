@@ -5,7 +5,7 @@
 
 enum { ROW_UNSEEN, ROW_INSIDE, ROW_BETWEEN, ROW_BEYOND }; /* the tally */
 
-static PsVerdict judge_by_row(PsFilter *self, PsFilterInput *input) {
+static PsVerdict judge_by_row(PsFilterNode *self, PsFilterInput *input) {
   static const PsCellHint later_row = {.is_in_later_row = TRUE};
   if (self->tally == ROW_UNSEEN) {
     const guint8 *useful = ps_filter_first_useful_row(self, input->row).bytes;
@@ -23,7 +23,7 @@ typedef struct {
 } Span;
 
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   guint n_spans;
   Span spans[]; /* ascending, with gaps between them */
 } Ranges;
@@ -36,7 +36,7 @@ static int compare_starts(const void *a, const void *b) {
   return ps_blob_compare(((const Span *)a)->from, ((const Span *)b)->from);
 }
 
-static PsBlob ranges_first_useful_row(PsFilter *self, PsBlob row) {
+static PsBlob ranges_first_useful_row(PsFilterNode *self, PsBlob row) {
   const Ranges *ranges = (Ranges *)self;
   guint n_started = ps_count_up_to(&(Span){.from = row}, ranges->spans, ranges->n_spans,
                                    sizeof(Span), compare_starts);
@@ -45,7 +45,7 @@ static PsBlob ranges_first_useful_row(PsFilter *self, PsBlob row) {
   return n_started < ranges->n_spans ? ranges->spans[n_started].from : (PsBlob){0};
 }
 
-static gboolean ranges_name_rows(const PsFilter *self, GArray *keys) {
+static gboolean ranges_name_rows(const PsFilterNode *self, GArray *keys) {
   const Ranges *ranges = (const Ranges *)self;
   gboolean keeps_to_named = TRUE;
   for (guint i = 0; i < ranges->n_spans; i++)
@@ -71,8 +71,8 @@ static gboolean check_range(const PsBlobRange *range, GError **error) {
                       min, max);
 }
 
-PsFilter *ps_filter_row_ranges(PsCellFilter *owner, const PsBlobRange *ranges, guint n_ranges,
-                               GError **error) {
+PsFilterNode *ps_filter_row_ranges(PsCellFilter *owner, const PsBlobRange *ranges, guint n_ranges,
+                                   GError **error) {
   static const PsFilterClass class = {
       .gives_hints = TRUE,
       .first_useful_row = ranges_first_useful_row,
@@ -109,7 +109,7 @@ typedef struct {
 } Pattern;
 
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   guint n_patterns;
   Pattern patterns[];
 } Fuzzy;
@@ -145,7 +145,7 @@ static PsBlob next_below(const Pattern *pattern, PsBlob row, gssize mismatch) {
                       : (PsBlob){0};
 }
 
-static PsBlob fuzzy_first_useful_row(PsFilter *self, PsBlob row) {
+static PsBlob fuzzy_first_useful_row(PsFilterNode *self, PsBlob row) {
   const Fuzzy *fuzzy = (Fuzzy *)self;
   PsBlob nearest = {0};
   for (guint i = 0; i < fuzzy->n_patterns; i++) {
@@ -160,11 +160,11 @@ static PsBlob fuzzy_first_useful_row(PsFilter *self, PsBlob row) {
   return nearest;
 }
 
-static gboolean fuzzy_rejects_row(PsFilter *self) {
+static gboolean fuzzy_rejects_row(PsFilterNode *self) {
   return self->tally > ROW_INSIDE;
 }
 
-PsFilter *ps_filter_fuzzy_rows(PsCellFilter *owner, const PsFuzzyKey *keys, guint n_keys) {
+PsFilterNode *ps_filter_fuzzy_rows(PsCellFilter *owner, const PsFuzzyKey *keys, guint n_keys) {
   static const PsFilterClass class = {
       .gives_hints = TRUE,
       .first_useful_row = fuzzy_first_useful_row,

@@ -7,30 +7,30 @@ static PsVerdict judge_by_key(gboolean is_rejected) {
 
 /* Its tally is whether the key failed. */
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   PsCellTest test;
 } RowTest;
 
-static gboolean row_rejects_row(PsFilter *self) {
+static gboolean row_rejects_row(PsFilterNode *self) {
   return self->tally != 0;
 }
 
-static gboolean row_rejects_key(PsFilter *self, PsFilterInput *input) {
+static gboolean row_rejects_key(PsFilterNode *self, PsFilterInput *input) {
   self->tally = !ps_cell_test_holds(((RowTest *)self)->test, input->row, input);
   return row_rejects_row(self);
 }
 
-static PsVerdict row_judge(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input) {
+static PsVerdict row_judge(PsFilterNode *self, G_GNUC_UNUSED PsFilterInput *input) {
   return judge_by_key(row_rejects_row(self));
 }
 
-static gboolean row_name_rows(const PsFilter *self, GArray *keys) {
+static gboolean row_name_rows(const PsFilterNode *self, GArray *keys) {
   PsCellTest test = ((const RowTest *)self)->test;
   return test.compare == PS_COMPARE_EQUAL &&
          ps_filter_name_row(ps_comparator_prefix(test.comparator), keys);
 }
 
-PsFilter *ps_filter_row(PsCellFilter *owner, PsCellTest test) {
+PsFilterNode *ps_filter_row(PsCellFilter *owner, PsCellTest test) {
   static const PsFilterClass class = {
       .rejects_key = row_rejects_key,
       .judge = row_judge,
@@ -44,17 +44,17 @@ PsFilter *ps_filter_row(PsCellFilter *owner, PsCellTest test) {
 
 /* A filter that ends once the walk has left its key behind. */
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   PsBlob key;
   gboolean is_behind;
   PsBlob successor; /* of a prefix: the least key above all that have it, or empty */
 } Landmark;
 
-static gboolean landmark_has_ended(const PsFilter *self) {
+static gboolean landmark_has_ended(const PsFilterNode *self) {
   return ((const Landmark *)self)->is_behind;
 }
 
-static PsBlob prefix_first_useful_row(PsFilter *self, PsBlob row) {
+static PsBlob prefix_first_useful_row(PsFilterNode *self, PsBlob row) {
   const Landmark *prefix = (Landmark *)self;
   if (ps_blob_has_prefix(row, prefix->key)) return row;
   if (ps_filter_row_order(self, row, prefix->key) > 0) return (PsBlob){0};
@@ -63,11 +63,11 @@ static PsBlob prefix_first_useful_row(PsFilter *self, PsBlob row) {
 }
 
 /* The tally is whether the key passed, so one that was never shown fails. */
-static gboolean prefix_rejects_row(PsFilter *self) {
+static gboolean prefix_rejects_row(PsFilterNode *self) {
   return self->tally == 0;
 }
 
-static gboolean prefix_rejects_key(PsFilter *self, PsFilterInput *input) {
+static gboolean prefix_rejects_key(PsFilterNode *self, PsFilterInput *input) {
   Landmark *prefix = (Landmark *)self;
   if (prefix->is_behind || input->row.length < prefix->key.length) return TRUE;
   int order =
@@ -77,11 +77,11 @@ static gboolean prefix_rejects_key(PsFilter *self, PsFilterInput *input) {
   return prefix_rejects_row(self);
 }
 
-static PsVerdict prefix_judge(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input) {
+static PsVerdict prefix_judge(PsFilterNode *self, G_GNUC_UNUSED PsFilterInput *input) {
   return judge_by_key(prefix_rejects_row(self));
 }
 
-static gboolean prefix_name_rows(const PsFilter *self, GArray *keys) {
+static gboolean prefix_name_rows(const PsFilterNode *self, GArray *keys) {
   return ps_filter_name_row(((const Landmark *)self)->key, keys);
 }
 
@@ -95,9 +95,9 @@ static PsBlob successor_of(PsCellFilter *owner, PsBlob prefix) {
   return (PsBlob){bytes, prefix.length};
 }
 
-PsFilter *ps_filter_prefix(PsCellFilter *owner, PsBlob prefix) {
+PsFilterNode *ps_filter_prefix(PsCellFilter *owner, PsBlob prefix) {
   static const PsFilterClass class = {
-      .traits = PS_FILTER_MAY_END,
+      .traits = PS_FILTER_MAY_END | PS_FILTER_ENDS_AT_KEY,
       .first_useful_row = prefix_first_useful_row,
       .rejects_key = prefix_rejects_key,
       .judge = prefix_judge,
@@ -111,19 +111,19 @@ PsFilter *ps_filter_prefix(PsCellFilter *owner, PsBlob prefix) {
   return &landmark->filter;
 }
 
-static gboolean stop_rejects_key(PsFilter *self, PsFilterInput *input) {
+static gboolean stop_rejects_key(PsFilterNode *self, PsFilterInput *input) {
   Landmark *stop = (Landmark *)self;
   stop->is_behind |= ps_filter_row_order(self, input->row, stop->key) > 0;
   return stop->is_behind;
 }
 
-static PsVerdict stop_judge(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input) {
+static PsVerdict stop_judge(PsFilterNode *self, G_GNUC_UNUSED PsFilterInput *input) {
   return judge_by_key(landmark_has_ended(self));
 }
 
-PsFilter *ps_filter_inclusive_stop(PsCellFilter *owner, PsBlob row) {
+PsFilterNode *ps_filter_inclusive_stop(PsCellFilter *owner, PsBlob row) {
   static const PsFilterClass class = {
-      .traits = PS_FILTER_MAY_END,
+      .traits = PS_FILTER_MAY_END | PS_FILTER_ENDS_AT_KEY,
       .rejects_key = stop_rejects_key,
       .judge = stop_judge,
       .has_ended = landmark_has_ended,
@@ -134,25 +134,25 @@ PsFilter *ps_filter_inclusive_stop(PsCellFilter *owner, PsBlob row) {
 }
 
 typedef struct {
-  PsFilter filter;
+  PsFilterNode filter;
   gint64 n_rows_left;
 } Page;
 
-static gboolean page_has_ended(const PsFilter *self) {
+static gboolean page_has_ended(const PsFilterNode *self) {
   return ((const Page *)self)->n_rows_left <= 0;
 }
 
-static gboolean page_rejects_key(PsFilter *self, G_GNUC_UNUSED PsFilterInput *input) {
+static gboolean page_rejects_key(PsFilterNode *self, G_GNUC_UNUSED PsFilterInput *input) {
   return page_has_ended(self);
 }
 
-static gboolean page_rejects_row(PsFilter *self) {
+static gboolean page_rejects_row(PsFilterNode *self) {
   return ((Page *)self)->n_rows_left-- <= 0;
 }
 
-PsFilter *ps_filter_page(PsCellFilter *owner, gint64 n_rows, GError **error) {
+PsFilterNode *ps_filter_page(PsCellFilter *owner, gint64 n_rows, GError **error) {
   static const PsFilterClass class = {
-      .traits = PS_FILTER_NEEDS_WHOLE_ROWS | PS_FILTER_MAY_END,
+      .traits = PS_FILTER_NEEDS_WHOLE_ROWS | PS_FILTER_MAY_END | PS_FILTER_COUNTS_ROWS,
       .rejects_key = page_rejects_key,
       .rejects_row = page_rejects_row,
       .has_ended = page_has_ended,

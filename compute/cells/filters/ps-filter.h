@@ -48,33 +48,37 @@ typedef enum {
   PS_FILTER_RECALLS_ROWS = 1 << 2,  /* ...in later rows too */
   PS_FILTER_MAY_END = 1 << 3,
   PS_FILTER_TRANSFORMS = 1 << 4,
+  PS_FILTER_JUMPS_VERSIONS = 1 << 5, /* and so may see more than the family keeps */
+  PS_FILTER_COUNTS_ROWS = 1 << 6,
+  PS_FILTER_ENDS_AT_KEY = 1 << 7,
 } PsFilterTraits;
 
-typedef struct PsFilter PsFilter;
+typedef struct PsFilterNode PsFilterNode;
 
 /* Any function may be NULL, which lets everything pass. */
 typedef struct {
   PsFilterTraits traits;
   gboolean gives_hints;     /* so an AND asks it even about a cell that is already rejected */
   gboolean hides_direction; /* from its children, which then take every scan to go forwards */
+  gboolean ends_with_any_child;
   /* Returns: @row if it may have a cell to include; else a row further along the walk before which
    * none has, or absent if none at all has. */
-  PsBlob (*first_useful_row)(PsFilter *self, PsBlob row);
-  gboolean (*rejects_key)(PsFilter *self, PsFilterInput *input);
-  PsVerdict (*judge)(PsFilter *self, PsFilterInput *input);
-  PsBlob (*transform)(PsFilter *self, PsBlob value);
-  void (*prune)(PsFilter *self, PsRow *row);
-  gboolean (*rejects_row)(PsFilter *self);
-  gboolean (*has_ended)(const PsFilter *self);
+  PsBlob (*first_useful_row)(PsFilterNode *self, PsBlob row);
+  gboolean (*rejects_key)(PsFilterNode *self, PsFilterInput *input);
+  PsVerdict (*judge)(PsFilterNode *self, PsFilterInput *input);
+  PsBlob (*transform)(PsFilterNode *self, PsBlob value);
+  void (*prune)(PsFilterNode *self, PsRow *row);
+  gboolean (*rejects_row)(PsFilterNode *self);
+  gboolean (*has_ended)(const PsFilterNode *self);
   /* Whether the fate of a row can depend on its cells in @family. */
-  gboolean (*depends_on)(const PsFilter *self, PsBlob family);
+  gboolean (*depends_on)(const PsFilterNode *self, PsBlob family);
   /* As ps_cell_filter_name_rows(). Without it, a node asks for what all its children do. */
-  gboolean (*name_rows)(const PsFilter *self, GArray *keys);
+  gboolean (*name_rows)(const PsFilterNode *self, GArray *keys);
 } PsFilterClass;
 
-struct PsFilter {
+struct PsFilterNode {
   const PsFilterClass *class;
-  PsFilter **children;
+  PsFilterNode **children;
   guint n_children;
   PsFilterTraits traits;
   gboolean is_reversed;
@@ -83,10 +87,12 @@ struct PsFilter {
 
 /* Owns a tree, and all that its nodes point to. */
 struct PsCellFilter {
-  PsFilter *root;
+  PsFilterNode *root;
   GArray *holdings;
   gsize n_bytes;
   guint n_regexes;
+  PsBlob source; /* from which it can be made again; absent if there is none */
+  gboolean is_protobuf;
 };
 
 PsCellFilter *ps_cell_filter_new(void);
@@ -97,14 +103,16 @@ gpointer ps_cell_filter_hold(PsCellFilter *owner, gpointer data, GDestroyNotify 
 PsBlob ps_cell_filter_keep(PsCellFilter *owner, PsBlob blob);
 /* ...zeroed memory... */
 gpointer ps_cell_filter_allocate(PsCellFilter *owner, gsize n_bytes);
-/* ...and a zeroed struct of @n_bytes that opens with a PsFilter. */
+/* ...and a zeroed struct of @n_bytes that opens with a PsFilterNode. */
 gpointer ps_filter_new(PsCellFilter *owner, const PsFilterClass *class, gsize n_bytes);
 
-void ps_filter_adopt(PsCellFilter *owner, PsFilter *parent, PsFilter *const *children,
+void ps_filter_adopt(PsCellFilter *owner, PsFilterNode *parent, PsFilterNode *const *children,
                      guint n_children);
-void ps_filter_reverse(PsFilter *filter);
-void ps_filter_forget_row(PsFilter *filter);
-gboolean ps_filter_name_rows(const PsFilter *filter, GArray *keys);
+void ps_filter_reverse(PsFilterNode *filter);
+/* Whether a scan's answer is the same if its rows are shared out among copies of @filter. */
+gboolean ps_filter_is_divisible(const PsFilterNode *filter);
+void ps_filter_forget_row(PsFilterNode *filter);
+gboolean ps_filter_name_rows(const PsFilterNode *filter, GArray *keys);
 
 /* An empty @key is no name, as every row begins with it. Returns: whether it was appended. */
 static inline gboolean ps_filter_name_row(PsBlob key, GArray *keys) {
@@ -113,40 +121,40 @@ static inline gboolean ps_filter_name_row(PsBlob key, GArray *keys) {
 }
 
 /* Negative, zero or positive as the walk meets row @a before, at or after row @b. */
-static inline int ps_filter_row_order(const PsFilter *filter, PsBlob a, PsBlob b) {
+static inline int ps_filter_row_order(const PsFilterNode *filter, PsBlob a, PsBlob b) {
   return filter->is_reversed ? ps_blob_compare(b, a) : ps_blob_compare(a, b);
 }
 
-static inline PsBlob ps_filter_first_useful_row(PsFilter *filter, PsBlob row) {
+static inline PsBlob ps_filter_first_useful_row(PsFilterNode *filter, PsBlob row) {
   return filter->class->first_useful_row != NULL ? filter->class->first_useful_row(filter, row)
                                                  : row;
 }
 
-static inline gboolean ps_filter_rejects_key(PsFilter *filter, PsFilterInput *input) {
+static inline gboolean ps_filter_rejects_key(PsFilterNode *filter, PsFilterInput *input) {
   return filter->class->rejects_key != NULL && filter->class->rejects_key(filter, input);
 }
 
-static inline PsVerdict ps_filter_judge(PsFilter *filter, PsFilterInput *input) {
+static inline PsVerdict ps_filter_judge(PsFilterNode *filter, PsFilterInput *input) {
   return filter->class->judge != NULL ? filter->class->judge(filter, input) : PS_INCLUDE;
 }
 
-static inline PsBlob ps_filter_transform(PsFilter *filter, PsBlob value) {
+static inline PsBlob ps_filter_transform(PsFilterNode *filter, PsBlob value) {
   return (filter->traits & PS_FILTER_TRANSFORMS) ? filter->class->transform(filter, value) : value;
 }
 
-static inline void ps_filter_prune(PsFilter *filter, PsRow *row) {
+static inline void ps_filter_prune(PsFilterNode *filter, PsRow *row) {
   if (filter->class->prune != NULL) filter->class->prune(filter, row);
 }
 
-static inline gboolean ps_filter_rejects_row(PsFilter *filter) {
+static inline gboolean ps_filter_rejects_row(PsFilterNode *filter) {
   return filter->class->rejects_row != NULL && filter->class->rejects_row(filter);
 }
 
-static inline gboolean ps_filter_has_ended(const PsFilter *filter) {
+static inline gboolean ps_filter_has_ended(const PsFilterNode *filter) {
   return (filter->traits & PS_FILTER_MAY_END) && filter->class->has_ended != NULL &&
          filter->class->has_ended(filter);
 }
 
-static inline gboolean ps_filter_depends_on(const PsFilter *filter, PsBlob family) {
+static inline gboolean ps_filter_depends_on(const PsFilterNode *filter, PsBlob family) {
   return filter->class->depends_on == NULL || filter->class->depends_on(filter, family);
 }

@@ -1,0 +1,33 @@
+/* Turns the fields of edits into cells, reading each as a load of the same table would.
+ * Threads: one at a time. */
+#pragma once
+#include "server/load/ps-cell.h"
+#include "server/write/ps-edits.h"
+#include "storage/schema/ps-schema.h"
+
+#define PS_NOT_A_GROUP_FORMAT                                                                    \
+  "column \"%s\" is not a group, so it cannot hold an object or an array of arrays or objects; " \
+  "give it plain values"
+
+typedef struct PsFieldReader PsFieldReader;
+
+/* @schema outlives it. */
+PsFieldReader *ps_field_reader_new(const PsSchema *schema);
+void ps_field_reader_free(PsFieldReader *reader);
+
+/* How one column is read. It borrows from the reader. */
+typedef struct {
+  const PsColumn *column;
+  PsReading reading;
+  const char *separator; /* nullable */
+  gboolean is_untyped;
+} PsFieldRules;
+
+PsFieldRules ps_field_reader_rules(const PsFieldReader *reader, const PsColumn *column);
+
+/* Appends a PsRowCell to @cells for each value in @field: none if it stands for a missing one. */
+gboolean ps_field_read(PsFieldReader *reader, const PsFieldRules *rules, const PsEditField *field,
+                       GString *cells, GError **error);
+
+/* Whether the timestamp that was just read had no time of day. */
+gboolean ps_field_was_bare_date(const PsFieldReader *reader, const PsFieldRules *rules);

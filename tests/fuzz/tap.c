@@ -1,0 +1,45 @@
+#include "tap.h"
+
+enum { MAX_SEED_BYTES = 1500 };
+
+gboolean tap_forge(TapPlay *play, PsBlob input) {
+  Tap tap = {.script = fuzz_take_byte(&input)};
+  tap.victim = fuzz_take_byte(&input);
+  tap.forgery = input;
+  return play(&tap);
+}
+
+void tap_sow(TapPlay *play, guint n_scripts, GPtrArray *seeds) {
+  for (guint script = 0; script < n_scripts; script++) {
+    Tap tap = {(guint8)script, .seeds = seeds};
+    if (!play(&tap)) g_error("script %u fails; G_MESSAGES_DEBUG=all may show why", script);
+    if (tap.n_readings == 0) g_error("nothing in script %u passes the tap", script);
+  }
+}
+
+gboolean tap_reading(Tap *tap, PsBlob genuine) {
+  guint reading = tap->n_readings++;
+  if (tap->seeds != NULL && reading <= G_MAXUINT8 && genuine.length <= MAX_SEED_BYTES) {
+    g_autoptr(GString) seed = g_string_new(NULL);
+    ps_put_u8(seed, tap->script);
+    ps_put_u8(seed, (guint8)reading);
+    ps_blob_append(seed, genuine);
+    fuzz_sow(tap->seeds, ps_blob_of_string(seed));
+  }
+  return tap->forgery.bytes != NULL && reading == tap->victim;
+}
+
+/* Returns: (transfer full): a copy of whichever is to be read, with nothing readable after it. */
+static GBytes *tap_pass(Tap *tap, PsBlob genuine) {
+  PsBlob read = tap_reading(tap, genuine) ? tap->forgery : genuine;
+  return read.length > 0 ? g_bytes_new(read.bytes, read.length) : g_bytes_new_static("", 0);
+}
+
+gboolean tap_serve(Tap *tap, PsServeFunc serve, const PsServedCall *call, PsReader *question,
+                   GString *reply, gpointer data, GError **error) {
+  g_autoptr(GBytes) asked = tap_pass(tap, (PsBlob){question->next, question->n_left});
+  PsReader reader = ps_reader_of_bytes(asked);
+  if (!serve(call, &reader, reply, data, error)) return FALSE;
+  if (tap_reading(tap, ps_blob_of_string(reply))) ps_blob_assign(reply, tap->forgery);
+  return TRUE;
+}
