@@ -1,6 +1,6 @@
 #!/bin/bash
 # Loads one day's sales into a server. Running it again is safe: the same export changes nothing,
-# and a corrected one replaces that day alone.
+# and a corrected one replaces that day alone, with any online writes to it.
 #
 # Usage: nightly-load.sh HOST[:PORT] FOLDER [DAY]      DAY is like 2025-11-14; yesterday by default
 #
@@ -29,12 +29,17 @@ while IFS=$' \t\r' read -r line || [[ -n $line ]]; do
 done <"$totals"
 ((${#expectations[@]} > 0)) || fail 1 "$totals is empty; it needs a line such as count=1200"
 
+# Without an id, a repeat would undo the refunds, deletes and purges made since the first run.
+digest=$(sha256sum <"$sales")
+load_id=$day-${digest:0:16}
+
 for ((attempt = 1; ; attempt++)); do
   status=0
   # With --partition, a stray row of another day is an error, and cannot replace that day.
   # With --type, an amount that is not money is an error too, even on the first night.
   promsel load sales "$sales" --server "$server" --key order_id --partition-by day \
-    --type 'amount=decimal(2)' --partition "$day" "${expectations[@]}" || status=$?
+    --type 'amount=decimal(2)' --partition "$day" --load-id "$load_id" "${expectations[@]}" ||
+    status=$?
   ((status == try_again && attempt < attempts)) || exit $status
   echo "nightly-load: trying again in ${pause_s}s" >&2
   sleep "$pause_s"

@@ -192,6 +192,15 @@ def test_the_nightly_load_can_be_repeated_and_corrected(server, export):
     assert days(server) == (3, {"2025-11-14": "3.50", "2025-11-15": "0.30"})
 
 
+def test_repeating_the_nightly_load_undoes_no_write(server, export):
+    export("2025-11-14", ["1", "2", "4"], "count=3\n")
+    assert nightly(server.address, "2025-11-14").returncode == 0
+    server.cli.run("delete", "sales{amount=1}", "--purge")
+    server.cli.run("delete", "sales{amount=2}")
+    assert nightly(server.address, "2025-11-14").returncode == 0
+    assert days(server) == (1, {"2025-11-14": "4.00"})
+
+
 def test_the_nightly_load_publishes_no_doubtful_export(server, export, write):
     def refusal():
         done = nightly(server.address, "2025-11-15")
