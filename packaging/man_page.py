@@ -61,8 +61,18 @@ def section(program: str, command: list[str]) -> Iterator[str]:
     yield from subcommands(program, command, paragraphs)
 
 
+def index(paragraphs: list[list[str]]) -> Iterator[str]:
+    for heading, *lines in paragraphs:
+        if heading == "Commands:":
+            yield ".PD 0"
+            for name, meaning in columns(lines):
+                yield from (".TP 14", rf"\fB{roff(name)}\fR", roff(meaning))
+            yield ".PD"
+
+
 def main(program: str, template: str) -> None:
-    commands = "\n".join(subcommands(program, [], read_help(program, [])))
+    overview = read_help(program, [])
+    commands = "\n".join([*index(overview), *subcommands(program, [], overview)])
     page = Path(template).read_text(encoding="utf-8").replace("@COMMANDS@", commands)
     sys.stdout.buffer.write(page.replace(".EE\n.EX\n", "").encode())
 
