@@ -60,3 +60,12 @@ char *ps_secret_hide_in_address(const char *address) {
   return g_strdup_printf("%s%.*s%s", at != NULL ? "***" : "", (int)strcspn(start, "?"), start,
                          query != NULL ? "?***" : "");
 }
+
+gboolean ps_secret_may_be_in_path(const char *path) {
+  return !g_file_test(path, G_FILE_TEST_EXISTS) &&
+         !g_regex_match_simple("^[^\\s=]+\\.(pem|crt|cer|key|conf)\\z", path, G_REGEX_RAW, 0);
+}
+
+char *ps_secret_hide_in_path(const char *path) {
+  return ps_secret_may_be_in_path(path) ? g_strdup("***") : g_filename_display_name(path);
+}

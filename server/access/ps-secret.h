@@ -20,3 +20,10 @@ void ps_secret_digest(const char *secret, guint8 digest[PS_SECRET_DIGEST_BYTES])
 
 /* Returns: (transfer full): @address for a message, without any user's name, password or query. */
 char *ps_secret_hide_in_address(const char *address);
+
+/* Whether @path may be a secret that was pasted in a path's place: it names no file, and does not
+ * end as the names of keys, certificates and settings do. */
+gboolean ps_secret_may_be_in_path(const char *path);
+
+/* Returns: (transfer full): @path for a message, or "***" if it may be that. */
+char *ps_secret_hide_in_path(const char *path);

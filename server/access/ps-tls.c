@@ -46,10 +46,9 @@ void ps_tls_free(PsTls *tls) {
 }
 
 static gboolean fail_to_load(const char *path, const char *wanted, GError **error) {
-  g_autofree char *name = g_filename_display_name(path);
-  return ps_fail(error, PS_ERROR_USAGE, "cannot use %s (%s); give a PEM file with %s",
-                 strstr(name, "-----") != NULL ? "PEM text as a path" : name, ps_tls_take_failure(),
-                 wanted);
+  g_autofree char *name = ps_secret_hide_in_path(path);
+  return ps_fail(error, PS_ERROR_USAGE, "cannot use %s (%s); give a PEM file with %s", name,
+                 ps_tls_take_failure(), wanted);
 }
 
 static gboolean show(const PsTls *tls, const PsTlsFiles *files, GError **error) {

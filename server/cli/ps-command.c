@@ -58,6 +58,31 @@ static gboolean fail_not_utf8(GError **error) {
                  "an argument is not UTF-8; only paths may be in another encoding");
 }
 
+/* Returns: what @argument, or the one after it, gives the option called @name; or NULL. */
+static const char *value_for(char *const *argument, const char *name) {
+  if (!g_str_has_prefix(*argument, "--") || !g_str_has_prefix(*argument + 2, name)) return NULL;
+  const char *rest = *argument + 2 + strlen(name);
+  return *rest == '=' ? rest + 1 : *rest == '\0' ? argument[1] : NULL;
+}
+
+/* A file's text, pasted without quotes in place of its path, spills into further arguments. Call
+ * this before a message shows one that was not expected. */
+static gboolean check_nothing_spilled(char *const *arguments, const GArray *entries,
+                                      GError **error) {
+  for (guint i = 0; i < entries->len; i++) {
+    const GOptionEntry *entry = &g_array_index(entries, GOptionEntry, i);
+    if (entry->arg != G_OPTION_ARG_FILENAME || g_strcmp0(entry->arg_description, "FILE") != 0)
+      continue;
+    for (char *const *argument = arguments; *argument != NULL; argument++) {
+      const char *path = value_for(argument, entry->long_name);
+      if (path != NULL && ps_secret_may_be_in_path(path))
+        return ps_fail(error, PS_ERROR_USAGE,
+                       "--%s names no file; give it a file's path, not its text", entry->long_name);
+    }
+  }
+  return TRUE;
+}
+
 /* Parses the arguments into @entries, one of which sets *@wants_help. */
 static gboolean parse_entries(const PsInvocation *invocation, const GArray *entries,
                               const gboolean *wants_help, GError **error) {
@@ -77,7 +102,8 @@ static gboolean parse_entries(const PsInvocation *invocation, const GArray *entr
   g_autoptr(GError) cause = NULL;
   if (!g_option_context_parse(context, &n_arguments, &copy, &cause)) {
     if (g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION))
-      return fail_unknown_option(cause, entries, error);
+      return check_nothing_spilled(invocation->arguments, entries, error) &&
+             fail_unknown_option(cause, entries, error);
     if (cause->domain == G_CONVERT_ERROR) return fail_not_utf8(error);
     return ps_fail(error, PS_ERROR_USAGE, "%s", cause->message);
   }
@@ -89,7 +115,8 @@ static gboolean parse_entries(const PsInvocation *invocation, const GArray *entr
   return TRUE;
 }
 
-static gboolean check_operands(const PsInvocation *invocation, GError **error) {
+static gboolean check_operands(const PsInvocation *invocation, const GArray *entries,
+                               GError **error) {
   const PsCommand *command = invocation->command;
   char **operands = invocation->operands;
   guint n_operands = g_strv_length(operands);
@@ -97,7 +124,8 @@ static gboolean check_operands(const PsInvocation *invocation, GError **error) {
     return ps_fail(error, PS_ERROR_USAGE, "%s needs %s; see promsel %s --help", command->name,
                    command->operands, command->name);
   if (n_operands > command->max_operands)
-    return ps_fail(error, PS_ERROR_USAGE,
+    return check_nothing_spilled(invocation->arguments, entries, error) &&
+           ps_fail(error, PS_ERROR_USAGE,
                    "unexpected argument \"%s\"; quote anything that holds spaces or braces, and "
                    "repeat an option for each of its values",
                    operands[command->max_operands]);
@@ -146,7 +174,8 @@ gboolean ps_invocation_parse(PsInvocation *invocation, const GOptionEntry *optio
                    "--token-file, --tls and --tls-ca are for a running server; add --server HOST");
   if (invocation->data != NULL && *invocation->data == '\0')
     return ps_fail(error, PS_ERROR_USAGE, "--data is empty; give it a directory");
-  return check_operands(invocation, error) && parse_format(format, &invocation->format, error);
+  return check_operands(invocation, entries, error) &&
+         parse_format(format, &invocation->format, error);
 }
 
 const char *ps_invocation_directory(const PsInvocation *invocation) {

@@ -72,7 +72,10 @@ static GKeyFile *load(const char *path, GError **error) {
   g_autofree char *text = NULL;
   gsize length = 0;
   if (!g_file_get_contents(path, &text, &length, &cause)) {
-    ps_set_error(error, PS_ERROR_USAGE, "%s", cause->message);
+    ps_set_error(error, PS_ERROR_USAGE, "%s",
+                 ps_secret_may_be_in_path(path)
+                     ? "there is no such file; give --config a file's path"
+                     : cause->message);
     return NULL;
   }
   if (!g_utf8_validate_len(text, length, NULL)) {

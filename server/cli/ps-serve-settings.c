@@ -1,5 +1,6 @@
 #include "server/cli/ps-serve-settings.h"
 
+#include "server/access/ps-secret.h"
 #include "server/cli/ps-config.h"
 #include "server/cli/ps-quantity.h"
 #include "server/hbase/ps-gateway.h"
@@ -290,7 +291,7 @@ static gboolean apply_file(const char *path, Typed *file, PsServeSettings *setti
   if (sections != NULL && apply(file, settings, error) &&
       (settings->joins = ps_joins_new(sections, error)) != NULL)
     return TRUE;
-  g_autofree char *name = g_filename_display_name(path);
+  g_autofree char *name = ps_secret_hide_in_path(path);
   g_prefix_error(error, "%s: ", name);
   return FALSE;
 }

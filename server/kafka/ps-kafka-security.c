@@ -38,16 +38,25 @@ static gboolean add_settings(const char *text, rd_kafka_conf_t *trial, GStrvBuil
   return TRUE;
 }
 
+/* librdkafka's @reason may quote a path, in whose place a key may have been pasted. */
+static gboolean fail_to_start(GStrv settings, const char *reason, GError **error) {
+  for (; *settings != NULL; settings += 2)
+    if (g_str_has_suffix(settings[0], ".location") && !g_str_equal(settings[1], "probe") &&
+        ps_secret_may_be_in_path(settings[1]))
+      return ps_fail(error, PS_ERROR_USAGE,
+                     "%s in --kafka-config names no file; give it a file's path", settings[0]);
+  return ps_fail(error, PS_ERROR_USAGE, "librdkafka cannot start with --kafka-config: %s", reason);
+}
+
 /* A client without brokers calls nobody, but reads the files that the settings name. */
-static gboolean try_out(const rd_kafka_conf_t *trial, GError **error) {
+static gboolean try_out(const rd_kafka_conf_t *trial, GStrv settings, GError **error) {
   char reason[REASON_BYTES];
   rd_kafka_conf_t *conf = rd_kafka_conf_dup(trial);
   rd_kafka_conf_set_log_cb(conf, NULL);
   rd_kafka_t *handle = rd_kafka_new(RD_KAFKA_PRODUCER, conf, reason, sizeof reason);
   if (handle == NULL) {
     rd_kafka_conf_destroy(conf);
-    return ps_fail(error, PS_ERROR_USAGE, "librdkafka cannot start with --kafka-config: %s",
-                   reason);
+    return fail_to_start(settings, reason, error);
   }
   rd_kafka_destroy(handle);
   return TRUE;
@@ -56,9 +65,11 @@ static gboolean try_out(const rd_kafka_conf_t *trial, GError **error) {
 GStrv ps_kafka_read_security(const char *path, GError **error) {
   g_autofree char *text = ps_secret_read_file("kafka-config", path, error);
   if (text == NULL) return NULL;
-  g_autoptr(GStrvBuilder) settings = g_strv_builder_new();
+  g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
   rd_kafka_conf_t *trial = rd_kafka_conf_new();
-  gboolean is_usable = add_settings(text, trial, settings, error) && try_out(trial, error);
+  g_auto(GStrv) settings =
+      add_settings(text, trial, builder, error) ? g_strv_builder_end(builder) : NULL;
+  gboolean is_usable = settings != NULL && try_out(trial, settings, error);
   rd_kafka_conf_destroy(trial);
-  return is_usable ? g_strv_builder_end(settings) : NULL;
+  return is_usable ? g_steal_pointer(&settings) : NULL;
 }

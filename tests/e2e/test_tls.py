@@ -165,6 +165,58 @@ def test_a_key_must_be_the_certificates(pki):
     assert "the certificate's key" in outcome.stderr
 
 
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        f"admin {TOKEN}",
+        "MIGHhush/AgEAMBMGByqGSM49+AgEG",
+        "-----BEGIN PRIVATE KEY-----\nMIGHhush\n-----END PRIVATE KEY-----",
+        f"read -{TOKEN}",
+    ],
+)
+def test_a_secret_in_a_paths_place_is_not_shown(pki, write, pasted):
+    def refuse(*args, env=None):
+        outcome = harness.run(*args, env=env, code=2)
+        assert "hush" not in outcome.stdout + outcome.stderr
+
+    cert, key = pki.server.cert, pki.server.key
+    tls = ["--tls-cert", cert, "--tls-key", key]
+    with ExitStack() as stack:
+        nowhere = f"127.0.0.1:{reserve_port(stack)}"
+        etcd = ["--etcd", f"https://{nowhere}"]
+        for option, others in {
+            "tokens": [],
+            "tls-cert": ["--tls-key", key],
+            "tls-key": ["--tls-cert", cert],
+            "hbase-client-ca": tls,
+            "cluster-key": etcd,
+            "cluster-ca": tls + etcd,
+            "kafka-config": etcd,
+            "etcd-ca": etcd,
+            "etcd-cert": [*etcd, "--etcd-key", key],
+            "etcd-key": [*etcd, "--etcd-cert", cert],
+        }.items():
+            refuse("serve", *others, f"--{option}", pasted)
+            refuse("serve", *others, f"--{option}", *pasted.split())
+            refuse("serve", *others, "--config", write("f", f"{option} = {pasted}"))
+        refuse("serve", "--config", pasted)
+        refuse("serve", *f"--config={pasted}".split())
+        for name in ["ca", "key", "certificate", "keystore", "crl"]:
+            settings = (
+                f"security.protocol=ssl\nssl.keystore.password=x\nssl.{name}.location={pasted}"
+            )
+            refuse("serve", *etcd, "--kafka-config", write("f", settings))
+        refuse("cluster", "status", *etcd, "--etcd-cert", cert, "--etcd-key", pasted)
+        refuse("tables", "--server", nowhere, "--tls-ca", pasted)
+        refuse("tables", "--server", nowhere, "--token-file", *pasted.split())
+        refuse("tables", "--server", nowhere, env={"PROMSEL_TLS_CA": pasted})
+
+
+def test_a_missing_key_file_is_named(pki):
+    flags = ["--tls-cert", pki.server.cert, "--tls-key", "private/absent-server.pem"]
+    assert "private/absent-server.pem" in harness.run("serve", *flags, code=2).stderr
+
+
 def is_answered(port, context):
     """Whether a node port takes a call, be it only to find fault with the arguments."""
     try:
