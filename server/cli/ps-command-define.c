@@ -1,7 +1,7 @@
 /* `promsel create` and `promsel alter`: two ways to fill in one definition. */
 #include "server/cli/ps-command.h"
 #include "server/cli/ps-quantity.h"
-#include "server/load/ps-load-options.h"
+#include "server/reading/ps-load-options.h"
 
 /* The options of both commands, as typed. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "server/coordinator/ps-alteration.h"
 
-#include "server/load/ps-infer.h"
-#include "server/load/ps-remembered.h"
+#include "server/reading/ps-name-hints.h"
+#include "server/reading/ps-remembered.h"
 #include "server/write/ps-striper.h"
 #include "storage/schema/ps-fields.h"
 #include "storage/value/ps-arrays.h"
@@ -98,8 +98,7 @@ static gboolean parse_type(const char *column, const char *text, PsType *type, G
 static PsRole usual_role(const PsSchema *schema, const PsColumn *column) {
   gboolean is_measure = !ps_field_is_repeated(column) &&
                         !ps_schema_identifies_records(schema, column->id) &&
-                        ps_looks_like_measure(&(PsSource){.name = (char *)ps_field_own_name(column),
-                                                          .reading.type = column->type});
+                        ps_name_suits_measure(ps_field_own_name(column), column->type, FALSE);
   return is_measure ? PS_ROLE_MEASURE : PS_ROLE_ATTRIBUTE;
 }
 

@@ -2,7 +2,7 @@
  * Threads: immutable once built. */
 #pragma once
 #include "server/import/ps-encoding.h"
-#include "server/load/ps-load-options.h"
+#include "server/reading/ps-load-options.h"
 #include "storage/cells/ps-cell.h"
 
 /* Appends @bytes on one line, with \xNN for control characters, backslashes and all that is not

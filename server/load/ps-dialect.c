@@ -1,7 +1,7 @@
 #include "server/load/ps-dialect.h"
 
-#include "server/load/ps-cell.h"
 #include "server/load/ps-csv.h"
+#include "server/reading/ps-cell.h"
 #include "storage/value/ps-words.h"
 
 enum { SAMPLE_ROWS = 100, SAMPLE_BYTES = 1 << 17, MAX_TITLE_ROWS = 30, COMPARED_ROWS = 10 };

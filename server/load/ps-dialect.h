@@ -2,8 +2,8 @@
  * latter the delimiter, the header, and what stands above and below that. Threads: any. */
 #pragma once
 #include "server/load/ps-inputs.h"
-#include "server/load/ps-load-options.h"
 #include "server/load/ps-monitor.h"
+#include "server/reading/ps-load-options.h"
 
 typedef struct {
   char delimiter;   /* 0 for JSON Lines, and for an empty input */

@@ -1,6 +1,5 @@
 /* Columns of numbers: their decimal mark, their narrowest type, and whether they are measures. */
 #include "server/load/ps-infer-private.h"
-#include "storage/value/ps-words.h"
 
 char ps_source_proven_mark(const PsSource *source) {
   gboolean has_point = COUNT(source, POINT_ONLY) > 0, has_comma = COUNT(source, COMMA_ONLY) > 0;
@@ -8,12 +7,6 @@ char ps_source_proven_mark(const PsSource *source) {
       has_point == has_comma)
     return '\0';
   return has_comma ? ',' : '.';
-}
-
-static gboolean is_named_like_id(const char *name) {
-  return ps_name_has_word(name, "id uid no nr num number code key zip zipcode postcode phone",
-                          TRUE) ||
-         ps_name_has_word(name, "sku ean upc isbn", FALSE);
 }
 
 static const PsRange *range_of(const PsSource *source) {
@@ -26,28 +19,8 @@ static gboolean lies_within(const PsRange *range, gint64 least, gint64 most) {
 }
 
 gboolean ps_looks_like_measure(const PsSource *source) {
-  if (source->reading.type.kind != PS_INTEGER) return ps_type_is_number(source->reading.type);
-  if (ps_name_has_word(source->name, "amount price cost total quantity qty count revenue", TRUE))
-    return TRUE;
-  return !is_named_like_id(source->name) && !ps_name_has_word(source->name, "year", TRUE) &&
-         !lies_within(range_of(source), 1900, 2100);
-}
-
-static char given_mark(const PsInference *inference) {
-  const char *mark = ps_option_text(inference->context->options, PS_OPTION_DECIMAL_MARK);
-  return mark == NULL ? '\0' : ps_is_one_of(mark, "comma ,") ? ',' : '.';
-}
-
-static char found_mark(const PsInference *inference) {
-  return ps_findings_have(inference->findings, FOUND_COMMA, "")   ? ','
-         : ps_findings_have(inference->findings, FOUND_POINT, "") ? '.'
-                                                                  : '\0';
-}
-
-char ps_recall_mark(const PsLoadOptions *options, GHashTable *findings) {
-  PsInference inference = {.context = &(PsLoadContext){.options = options}, .findings = findings};
-  char mark = given_mark(&inference);
-  return mark == ',' || (mark == 0 && found_mark(&inference) == ',') ? ',' : '.';
+  return ps_name_suits_measure(source->name, source->reading.type,
+                               lies_within(range_of(source), 1900, 2100));
 }
 
 /* Returns: the mark of the columns other than @source or else of earlier loads, or 0. */
@@ -56,7 +29,9 @@ static char mark_elsewhere(const PsInference *inference, const PsSource *source)
       inference->n_point_columns > (ps_source_proven_mark(source) == '.' ? 1 : 0);
   gboolean shows_comma =
       inference->n_comma_columns > (ps_source_proven_mark(source) == ',' ? 1 : 0);
-  return shows_point == shows_comma ? found_mark(inference) : shows_comma ? ',' : '.';
+  return shows_point == shows_comma ? ps_findings_mark(inference->findings)
+         : shows_comma              ? ','
+                                    : '.';
 }
 
 /* Returns: the mark that usually goes with @source's delimiter, or 0. */
@@ -93,7 +68,7 @@ static gboolean may_be_mistyped(const PsInference *inference, const PsSource *so
   /* Of true fractions with three places, one in ten ends in a zero that may be left out. */
   enum { RARITY = 20 };
   guint64 n_either = COUNT(source, EITHER_MARK);
-  char found = found_mark(inference), expected = mark_elsewhere(inference, source);
+  char found = ps_findings_mark(inference->findings), expected = mark_elsewhere(inference, source);
   if (n_either <= proof->count) return FALSE;
   if (found != 0) return found != mark;
   if (expected == 0) expected = customary_mark(source);
@@ -104,7 +79,8 @@ static gboolean may_be_mistyped(const PsInference *inference, const PsSource *so
 gboolean ps_infer_mark(PsInference *inference, PsSource *source, GError **error) {
   guint64 n_points = COUNT(source, POINT_ONLY), n_commas = COUNT(source, COMMA_ONLY);
   guint64 n_either = COUNT(source, EITHER_MARK);
-  char mark = given_mark(inference), found = found_mark(inference);
+  char mark = ps_option_decimal_mark(inference->context->options),
+       found = ps_findings_mark(inference->findings);
   if (mark == 0 && n_points + n_commas > 0) {
     mark = n_commas > n_points ? ',' : '.';
     const PsSighting *proof =
@@ -166,7 +142,7 @@ static const char *number_type_name(const PsSource *source) {
 
 /* Returns: whether something keeps a column of mostly numbers from having a number type. */
 static gboolean reports_obstacle(const PsInference *inference, const PsSource *source) {
-  char mark = given_mark(inference);
+  char mark = ps_option_decimal_mark(inference->context->options);
   if (mark == 0) mark = COUNT(source, COMMA_ONLY) > COUNT(source, POINT_ONLY) ? ',' : '.';
   const struct {
     PsTrait trait;
@@ -182,7 +158,7 @@ static gboolean reports_obstacle(const PsInference *inference, const PsSource *s
     const PsSighting *sighting = &source->evidence.sightings[obstacles[i].trait];
     if (sighting->count == 0) continue;
     gboolean is_a_code =
-        obstacles[i].trait != PS_TRAIT_NOT_NUMBER && is_named_like_id(source->name);
+        obstacles[i].trait != PS_TRAIT_NOT_NUMBER && ps_name_is_like_id(source->name);
     if (!is_a_code)
       ps_infer_report_text(inference, source, sighting, obstacles[i].why, number_type_name(source));
     return TRUE;
@@ -195,9 +171,9 @@ static void compare_currency(PsInference *inference, const PsSource *source, con
                              gboolean is_declared) {
   if (COUNT(source, CURRENCY) == 0) return;
   g_autofree char *fact =
-      g_strdup_printf(FOUND_CURRENCY "-%.4s", (const char *)&source->evidence.currency);
-  if (is_declared || !ps_findings_have(inference->findings, FOUND_CURRENCY, name)) {
-    ps_findings_set(inference->findings, FOUND_CURRENCY, name, TRUE);
+      g_strdup_printf(PS_FOUND_CURRENCY "-%.4s", (const char *)&source->evidence.currency);
+  if (is_declared || !ps_findings_have(inference->findings, PS_FOUND_CURRENCY, name)) {
+    ps_findings_set(inference->findings, PS_FOUND_CURRENCY, name, TRUE);
     ps_findings_set(inference->findings, fact, name, TRUE);
   } else if (!ps_findings_have(inference->findings, fact, name)) {
     ps_monitor_note(inference->context->monitor,
@@ -252,8 +228,8 @@ gboolean ps_infer_fit_number(PsInference *inference, PsSource *source, const cha
   PsReading *reading = &source->reading;
   if (!ps_infer_mark(inference, source, error)) return FALSE;
   if (constraint.is_declared && COUNT(source, PADDED) > 0)
-    ps_findings_set(inference->findings, FOUND_PADDING, name, TRUE);
-  reading->allows_padding = ps_findings_have(inference->findings, FOUND_PADDING, name);
+    ps_findings_set(inference->findings, PS_FOUND_PADDING, name, TRUE);
+  reading->allows_padding = ps_findings_have(inference->findings, PS_FOUND_PADDING, name);
   if (!constraint.is_declared && COUNT(source, OTHER_CURRENCY) > 0)
     return ps_fail(error, PS_ERROR_BAD_INPUT,
                    SEEN_FORMAT

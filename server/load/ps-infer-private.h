@@ -1,15 +1,7 @@
 /* What ps-infer.c and ps-infer-numbers.c share. Threads: one. */
 #pragma once
 #include "server/load/ps-infer.h"
-
-/* Stored with tables, so never renamed. */
-#define FOUND_POINT "found-decimal-point"
-#define FOUND_COMMA "found-decimal-comma"
-#define FOUND_DAY_FIRST "found-day-first"
-#define FOUND_MONTH_FIRST "found-month-first"
-#define FOUND_PADDING "found-leading-zeros"
-#define FOUND_CURRENCY "found-currency" /* and again with the sign after it */
-#define FOUND_PLACEHOLDERS "found-only-placeholders"
+#include "server/reading/ps-name-hints.h"
 
 #define COUNT(source, trait) ps_evidence_count(&(source)->evidence, PS_TRAIT_##trait)
 #define SIGHTING(source, trait) (&(source)->evidence.sightings[PS_TRAIT_##trait])
@@ -31,9 +23,6 @@ static inline gboolean ps_source_is_mostly(const PsSource *source, PsTrait excep
 
 /* ps-infer.c */
 
-/* Whether a word of @name, as in customer_id or CustomerID, is one of @words. */
-gboolean ps_name_has_word(const char *name, const char *words, gboolean must_be_last);
-
 /* Tells the user that @sighting keeps @source from having @type. */
 void ps_infer_report_text(const PsInference *inference, const PsSource *source,
                           const PsSighting *sighting, const char *why, const char *type);
@@ -44,9 +33,6 @@ void ps_infer_report_text(const PsInference *inference, const PsSource *source,
 char ps_source_proven_mark(const PsSource *source);
 /* Sets the decimal mark of @source's reading, or fails if that is in doubt. */
 gboolean ps_infer_mark(PsInference *inference, PsSource *source, GError **error);
-/* Returns: the decimal mark of the loads so far. */
-char ps_recall_mark(const PsLoadOptions *options, GHashTable *findings);
-
 /* For a new column of mostly numbers, which stays text if something stands in the way. */
 gboolean ps_infer_number(PsInference *inference, PsSource *source, const char *name,
                          GError **error);

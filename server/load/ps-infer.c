@@ -1,23 +1,5 @@
-/* The kind of a column, what a table remembers of it, and the reading of dates and times. */
+/* The kind of a column, and the reading of dates and times. */
 #include "server/load/ps-infer-private.h"
-#include "storage/value/ps-words.h"
-
-static char *finding(const char *fact, const char *column) {
-  return g_strconcat(fact, "=", column, NULL);
-}
-
-gboolean ps_findings_have(GHashTable *findings, const char *fact, const char *column) {
-  g_autofree char *entry = finding(fact, column);
-  return g_hash_table_contains(findings, entry);
-}
-
-void ps_findings_set(GHashTable *findings, const char *fact, const char *column, gboolean holds) {
-  g_autofree char *entry = finding(fact, column);
-  if (holds)
-    g_hash_table_add(findings, g_steal_pointer(&entry));
-  else
-    g_hash_table_remove(findings, entry);
-}
 
 void ps_inference_observe(PsInference *inference, const PsSource *source) {
   inference->n_point_columns += ps_source_proven_mark(source) == '.';
@@ -28,26 +10,12 @@ void ps_inference_observe(PsInference *inference, const PsSource *source) {
   }
 }
 
-gboolean ps_name_has_word(const char *name, const char *words, gboolean must_be_last) {
-  g_autoptr(GString) word = g_string_new(NULL);
-  gboolean is_last_one = FALSE, is_any = FALSE;
-  for (const char *at = name;; at++) {
-    gboolean is_letter = g_ascii_isalpha(*at) || (guchar)*at >= 0x80;
-    if (word->len > 0 && (!is_letter || (g_ascii_isupper(*at) && g_ascii_islower(at[-1])))) {
-      is_any |= is_last_one = ps_is_one_of(word->str, words);
-      g_string_truncate(word, 0);
-    }
-    if (*at == '\0') return must_be_last ? is_last_one : is_any;
-    if (is_letter) g_string_append_c(word, *at);
-  }
-}
-
 void ps_inference_conclude(PsInference *inference) {
   gboolean shows_point = inference->n_point_columns > 0,
            shows_comma = inference->n_comma_columns > 0;
   if (shows_point == shows_comma) return;
-  ps_findings_set(inference->findings, FOUND_POINT, "", shows_point);
-  ps_findings_set(inference->findings, FOUND_COMMA, "", shows_comma);
+  ps_findings_set(inference->findings, PS_FOUND_POINT, "", shows_point);
+  ps_findings_set(inference->findings, PS_FOUND_COMMA, "", shows_comma);
 }
 
 void ps_infer_report_text(const PsInference *inference, const PsSource *source,
@@ -64,8 +32,8 @@ static gboolean choose_order(PsInference *inference, PsSource *source, const cha
   PsReading *reading = &source->reading;
   if (reading->knows_order) return TRUE;
   /* What the table found first stays, so that one mistyped date cannot swap all the others. */
-  gboolean is_day_first = ps_findings_have(inference->findings, FOUND_DAY_FIRST, name);
-  gboolean is_month_first = ps_findings_have(inference->findings, FOUND_MONTH_FIRST, name);
+  gboolean is_day_first = ps_findings_have(inference->findings, PS_FOUND_DAY_FIRST, name);
+  gboolean is_month_first = ps_findings_have(inference->findings, PS_FOUND_MONTH_FIRST, name);
   if (!is_day_first && !is_month_first) {
     is_day_first = COUNT(source, DAY_FIRST_ONLY) > 0;
     is_month_first = COUNT(source, MONTH_FIRST_ONLY) > 0;
@@ -87,8 +55,8 @@ static gboolean choose_order(PsInference *inference, PsSource *source, const cha
                      "which with --date-format dmy or mdy, or a pattern such as %%d/%%m/%%Y",
                      SEEN_ARGUMENTS(source, SIGHTING(source, EITHER_ORDER)));
   }
-  ps_findings_set(inference->findings, FOUND_DAY_FIRST, name, is_day_first);
-  ps_findings_set(inference->findings, FOUND_MONTH_FIRST, name, is_month_first);
+  ps_findings_set(inference->findings, PS_FOUND_DAY_FIRST, name, is_day_first);
+  ps_findings_set(inference->findings, PS_FOUND_MONTH_FIRST, name, is_month_first);
   reading->knows_order = TRUE;
   reading->order = is_day_first ? PS_DAY_FIRST : PS_MONTH_FIRST;
   return TRUE;
@@ -119,7 +87,7 @@ static gboolean is_declared_serial(const PsInference *inference, const PsSource 
 static void note_placeholders(PsInference *inference, const PsSource *source, const char *name) {
   const char *excerpt =
       COUNT(source, PLACEHOLDER) > 0 ? SIGHTING(source, PLACEHOLDER)->excerpt : "\"\"";
-  ps_findings_set(inference->findings, FOUND_PLACEHOLDERS, name, TRUE);
+  ps_findings_set(inference->findings, PS_FOUND_PLACEHOLDERS, name, TRUE);
   ps_monitor_note(
       inference->context->monitor,
       "column \"%s\" has nothing but the likes of %s, so it is text and will stay so; if "
@@ -130,7 +98,7 @@ static void note_placeholders(PsInference *inference, const PsSource *source, co
 /* Tells of numbers and dates in a column that only placeholders have made text. */
 static void fit_text(PsInference *inference, const PsSource *source, const char *name,
                      gboolean is_declared) {
-  if (!ps_findings_have(inference->findings, FOUND_PLACEHOLDERS, name)) return;
+  if (!ps_findings_have(inference->findings, PS_FOUND_PLACEHOLDERS, name)) return;
   if (!is_declared && (ps_source_is_mostly(source, PS_TRAIT_NOT_NUMBER) ||
                        ps_source_is_mostly(source, PS_TRAIT_NOT_MOMENT)))
     ps_monitor_note(inference->context->monitor,
@@ -140,7 +108,7 @@ static void fit_text(PsInference *inference, const PsSource *source, const char 
                     "it, add --type '%s=text'",
                     SEEN_ARGUMENTS(source, SIGHTING(source, VALUE)), source->name);
   else if (is_declared || COUNT(source, VALUE) > 0)
-    ps_findings_set(inference->findings, FOUND_PLACEHOLDERS, name, FALSE);
+    ps_findings_set(inference->findings, PS_FOUND_PLACEHOLDERS, name, FALSE);
 }
 
 gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *name,
@@ -176,21 +144,4 @@ gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *
   else if (ps_source_is_all(source, PS_TRAIT_NOT_BOOLEAN) && COUNT(source, PLACEHOLDER) == 0)
     reading->type.kind = PS_BOOLEAN;
   return TRUE;
-}
-
-PsReading ps_recall_reading(const PsLoadOptions *options, GHashTable *findings,
-                            const PsColumn *column) {
-  PsReading reading = {.type = column->type, .decimal_mark = '.'};
-  if (column->type.kind == PS_TEXT) return reading;
-  reading.decimal_mark = ps_recall_mark(options, findings);
-  if (ps_type_is_number(column->type)) {
-    reading.allows_padding = ps_findings_have(findings, FOUND_PADDING, column->name);
-    return reading;
-  }
-  ps_reading_set_date_format(&reading, ps_date_format_of(options, column->name));
-  if (reading.knows_order) return reading;
-  gboolean is_month_first = ps_findings_have(findings, FOUND_MONTH_FIRST, column->name);
-  reading.knows_order = is_month_first || ps_findings_have(findings, FOUND_DAY_FIRST, column->name);
-  reading.order = is_month_first ? PS_MONTH_FIRST : PS_DAY_FIRST;
-  return reading;
 }

@@ -3,12 +3,11 @@
  * Threads: one. */
 #pragma once
 #include "server/load/ps-intake.h"
+#include "server/reading/ps-findings.h"
 
 typedef struct {
   const PsLoadContext *context;
-  /* What loads have found out about the table: "fact=COLUMN" strings, which it owns.
-   * COLUMN is empty for a fact about them all. */
-  GHashTable *findings;
+  GHashTable *findings; /* the table's, as in ps-findings.h; it owns them */
   /* What this load's columns of numbers and dates prove. */
   guint n_point_columns, n_comma_columns;
   gboolean shows_day_first, shows_month_first;
@@ -32,12 +31,5 @@ gboolean ps_infer_reading(PsInference *inference, PsSource *source, const char *
 /* Adds to the findings what the load as a whole has shown. Call it last. */
 void ps_inference_conclude(PsInference *inference);
 
-/* How the loads so far have read @column, given the @options and @findings that they left. */
-PsReading ps_recall_reading(const PsLoadOptions *options, GHashTable *findings,
-                            const PsColumn *column);
-
 /* Whether @source, whose reading is set, holds numbers that people would add up. */
 gboolean ps_looks_like_measure(const PsSource *source);
-
-gboolean ps_findings_have(GHashTable *findings, const char *fact, const char *column);
-void ps_findings_set(GHashTable *findings, const char *fact, const char *column, gboolean holds);

@@ -50,11 +50,6 @@ void ps_intake_free(PsIntake *intake) {
   g_free(intake);
 }
 
-const char *ps_date_format_of(const PsLoadOptions *options, const char *column) {
-  const char *format = ps_option_for_column(options, PS_OPTION_DATE_FORMAT, column);
-  return format != NULL ? format : ps_option_for_column(options, PS_OPTION_DATE_FORMAT, NULL);
-}
-
 static gboolean fail_too_wide(const Parcel *parcel, GError **error) {
   return ps_fail(error, PS_ERROR_LIMIT,
                  "%s: a table can have %d columns; check that no names are really values",
@@ -254,4 +249,9 @@ gboolean ps_intake_locate(const PsIntake *intake, guint64 nth, PsInputLine *plac
   *place =
       (PsInputLine){chunk->start.input, chunk->start.line + spans[nth - chunk->first_record].line};
   return TRUE;
+}
+
+void ps_note_recalled(PsMonitor *monitor, const PsLoadOptions *options) {
+  g_autofree char *recalled = ps_load_options_describe_recalled(options);
+  if (*recalled != '\0') ps_monitor_note(monitor, "reading as before, with %s", recalled);
 }

@@ -67,5 +67,5 @@ PsSpan *ps_intake_spans(const PsIntake *intake, const PsChunk *chunk, GError **e
 /* Finds the load's record @nth in its file. */
 gboolean ps_intake_locate(const PsIntake *intake, guint64 nth, PsInputLine *place, GError **error);
 
-/* Returns: the FORMAT that --date-format has for @column or for all, or NULL. */
-const char *ps_date_format_of(const PsLoadOptions *options, const char *column);
+/* Tells the user which of @options were recalled. */
+void ps_note_recalled(PsMonitor *monitor, const PsLoadOptions *options);

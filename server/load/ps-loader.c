@@ -5,7 +5,6 @@
 #include "server/load/ps-draft.h"
 #include "server/load/ps-lease.h"
 #include "server/load/ps-proposal.h"
-#include "server/load/ps-remembered.h"
 #include "server/load/ps-workspace.h"
 #include "storage/value/ps-words.h"
 

@@ -2,8 +2,8 @@
  * Threads: call it from one; it starts and joins its own. */
 #pragma once
 #include "server/load/ps-inputs.h"
-#include "server/load/ps-load-options.h"
 #include "server/load/ps-monitor.h"
+#include "server/reading/ps-load-options.h"
 #include "server/service/ps-service.h"
 
 /* All is borrowed. */

@@ -5,7 +5,7 @@
 #include "server/terminal/ps-terminal.h"
 #include "storage/value/ps-error.h"
 
-enum { BAR_WIDTH = 30, REDRAW_US = 100000, EXCERPT_CHARACTERS = 60 };
+enum { BAR_WIDTH = 30, REDRAW_US = 100000 };
 
 static void erase_locked(PsMonitor *monitor) {
   if (monitor->drawn_us != 0) (void)fputs("\r\033[K", stderr);
@@ -57,18 +57,4 @@ void ps_monitor_advance(PsMonitor *monitor, guint64 amount) {
 gboolean ps_monitor_check(PsMonitor *monitor, GError **error) {
   return !monitor->is_interrupted ||
          ps_fail(error, PS_ERROR_UNAVAILABLE, "the load was interrupted; nothing was changed");
-}
-
-char *ps_excerpt(const char *text) {
-  g_autofree char *valid = g_utf8_make_valid(text, -1);
-  GString *excerpt = g_string_new("\"");
-  const char *at = valid;
-  for (guint i = 0; *at != '\0' && i < EXCERPT_CHARACTERS; i++, at = g_utf8_next_char(at)) {
-    gunichar character = g_utf8_get_char(at);
-    if (g_unichar_iscntrl(character))
-      g_string_append_printf(excerpt, "\\x%02x", character);
-    else
-      g_string_append_unichar(excerpt, character);
-  }
-  return g_string_free(g_string_append(excerpt, *at != '\0' ? "...\"" : "\""), FALSE);
 }

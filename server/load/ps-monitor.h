@@ -23,6 +23,3 @@ void ps_monitor_erase(PsMonitor *monitor);
 
 /* Fails once the user has asked to stop. */
 gboolean ps_monitor_check(PsMonitor *monitor, GError **error);
-
-/* Returns: (transfer full): the start of @text, in quotes, and safe to print on one line. */
-char *ps_excerpt(const char *text);

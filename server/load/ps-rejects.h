@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "server/load/ps-inputs.h"
-#include "server/load/ps-load-options.h"
+#include "server/reading/ps-load-options.h"
 
 typedef struct {
   guint64 limit, count;

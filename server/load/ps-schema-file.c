@@ -1,7 +1,7 @@
 #include "server/load/ps-schema-file.h"
 
 #include "server/json/ps-json-tree.h"
-#include "server/load/ps-load-options.h"
+#include "server/reading/ps-load-options.h"
 #include "storage/schema/ps-fields.h"
 #include "storage/value/ps-suggest.h"
 

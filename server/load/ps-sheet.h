@@ -6,10 +6,10 @@
  * objects and one for its arrays in arrays. Those two are *groups*, and have items instead of
  * values. Which of the three the table gets is settled later. Threads: one at a time. */
 #pragma once
-#include "server/load/ps-cell.h"
 #include "server/load/ps-column.h"
 #include "server/load/ps-inputs.h"
-#include "server/load/ps-load-options.h"
+#include "server/reading/ps-cell.h"
+#include "server/reading/ps-load-options.h"
 
 /* What the shape of its cells has shown about a column. */
 typedef enum {

@@ -1,6 +1,6 @@
 #include "server/write/ps-field-reader.h"
 
-#include "server/load/ps-infer.h"
+#include "server/reading/ps-findings.h"
 
 struct PsFieldReader {
   const PsSchema *schema;

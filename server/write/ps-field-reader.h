@@ -1,7 +1,7 @@
 /* Turns the fields of edits into cells, reading each as a load of the same table would.
  * Threads: one at a time. */
 #pragma once
-#include "server/load/ps-cell.h"
+#include "server/reading/ps-cell.h"
 #include "server/write/ps-edits.h"
 #include "storage/schema/ps-schema.h"
 

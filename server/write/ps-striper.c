@@ -2,7 +2,7 @@
  */
 #include "server/write/ps-striper.h"
 
-#include "server/load/ps-load-options.h"
+#include "server/reading/ps-load-options.h"
 #include "storage/nested/ps-levels.h"
 #include "storage/schema/ps-fields.h"
 

@@ -1,5 +1,5 @@
 /* Numbers and dates as people write them. */
-#include "server/load/ps-cell.h"
+#include "server/reading/ps-cell.h"
 
 typedef struct {
   const char *text, *type;

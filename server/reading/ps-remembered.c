@@ -1,14 +1,9 @@
-#include "server/load/ps-remembered.h"
+#include "server/reading/ps-remembered.h"
 
-#include "server/load/ps-infer.h"
+#include "server/reading/ps-findings.h"
 
 /* The options that say how to read one column's cells. */
 static const PsOption column_options[] = {PS_OPTION_MULTI, PS_OPTION_DATE_FORMAT};
-
-void ps_note_recalled(PsMonitor *monitor, const PsLoadOptions *options) {
-  g_autofree char *recalled = ps_load_options_describe_recalled(options);
-  if (*recalled != '\0') ps_monitor_note(monitor, "reading as before, with %s", recalled);
-}
 
 static gboolean is_former_name(const char *entry) {
   return g_str_has_prefix(entry, PS_FORMER_NAME_PREFIX);

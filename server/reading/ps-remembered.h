@@ -2,11 +2,7 @@
  * order of PsOption, and then the findings, sorted. Both name columns, so they have to follow when
  * those change. Threads: the one that is filling in the schema. */
 #pragma once
-#include "server/load/ps-load-options.h"
-#include "server/load/ps-monitor.h"
-
-/* Tells the user which of @options were recalled. */
-void ps_note_recalled(PsMonitor *monitor, const PsLoadOptions *options);
+#include "server/reading/ps-load-options.h"
 
 /* Returns: (transfer full): the set of @schema's findings. */
 GHashTable *ps_remembered_findings(const PsSchema *schema);

@@ -39,7 +39,7 @@ typedef struct {
   GStrv values[PS_N_OPTIONS]; /* in the order given; NULL if there are none */
   gboolean append, force, dry_run;
   gboolean keeps_nulls; /* as cells, since an update must tell them from what is left unsaid */
-  gboolean keeps_groups_whole; /* see ps-jsonl.h */
+  gboolean keeps_groups_whole; /* see server/load/ps-jsonl.h */
   /* Set by ps_load_options_check(): how many of each option's values come first, and were typed
    * rather than recalled. */
   guint n_given[PS_N_OPTIONS];
@@ -96,6 +96,12 @@ char *ps_option_split(PsOption option, const char *value, const char **setting);
 /* Returns: the SETTING that @option has for @column, or NULL. Where no name matches exactly, case
  * is ignored. A NULL @column finds the value that names none. */
 const char *ps_option_for_column(const PsLoadOptions *options, PsOption option, const char *column);
+
+/* Returns: the FORMAT that --date-format has for @column or for all, or NULL. */
+const char *ps_date_format_of(const PsLoadOptions *options, const char *column);
+
+/* Returns: the character that --decimal-mark names, or 0. */
+char ps_option_decimal_mark(const PsLoadOptions *options);
 
 /* Returns: the character that --delimiter names, or 0. */
 char ps_option_delimiter(const PsLoadOptions *options);

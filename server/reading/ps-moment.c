@@ -1,4 +1,4 @@
-#include "server/load/ps-moment.h"
+#include "server/reading/ps-moment.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "server/load/ps-load-options.h"
+#include "server/reading/ps-load-options.h"
 
-#include "server/load/ps-cell.h"
+#include "server/reading/ps-cell.h"
 #include "storage/shard/ps-access.h"
 #include "storage/value/ps-words.h"
 
@@ -181,6 +181,16 @@ static char parse_delimiter(const char *text) {
   for (gsize i = 0; i < G_N_ELEMENTS(known); i++)
     if (ps_is_one_of(text, known[i].names)) return known[i].delimiter;
   return strlen(text) == 1 && strchr("\"\r\n", *text) == NULL ? *text : '\0';
+}
+
+const char *ps_date_format_of(const PsLoadOptions *options, const char *column) {
+  const char *format = ps_option_for_column(options, PS_OPTION_DATE_FORMAT, column);
+  return format != NULL ? format : ps_option_for_column(options, PS_OPTION_DATE_FORMAT, NULL);
+}
+
+char ps_option_decimal_mark(const PsLoadOptions *options) {
+  const char *mark = ps_option_text(options, PS_OPTION_DECIMAL_MARK);
+  return mark == NULL ? '\0' : ps_is_one_of(mark, "comma ,") ? ',' : '.';
 }
 
 char ps_option_delimiter(const PsLoadOptions *options) {

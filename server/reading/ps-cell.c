@@ -1,8 +1,10 @@
-#include "server/load/ps-cell.h"
+#include "server/reading/ps-cell.h"
 
 #include <math.h>
 
 #include "storage/value/ps-words.h"
+
+enum { EXCERPT_CHARACTERS = 60 };
 
 gboolean ps_is_placeholder(const char *text) {
   if (*text == '\0' || *text == '-') return *text == '\0' || text[1] == '\0';
@@ -109,4 +111,18 @@ gboolean ps_is_plainly_normal(const char *text, gsize length) {
     if (i == G_N_ELEMENTS(stable)) return FALSE;
   }
   return TRUE;
+}
+
+char *ps_excerpt(const char *text) {
+  g_autofree char *valid = g_utf8_make_valid(text, -1);
+  GString *excerpt = g_string_new("\"");
+  const char *at = valid;
+  for (guint i = 0; *at != '\0' && i < EXCERPT_CHARACTERS; i++, at = g_utf8_next_char(at)) {
+    gunichar character = g_utf8_get_char(at);
+    if (g_unichar_iscntrl(character))
+      g_string_append_printf(excerpt, "\\x%02x", character);
+    else
+      g_string_append_unichar(excerpt, character);
+  }
+  return g_string_free(g_string_append(excerpt, *at != '\0' ? "...\"" : "\""), FALSE);
 }

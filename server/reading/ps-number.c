@@ -1,4 +1,4 @@
-#include "server/load/ps-number.h"
+#include "server/reading/ps-number.h"
 
 #include <float.h>
 #include <math.h>
