@@ -7,15 +7,16 @@ struct PsFieldReader {
   PsLoadOptions options;
   GHashTable *findings;
   GPtrArray *nulls; /* the words of --null */
-  gboolean keeps_blanks;
+  gboolean keeps_blanks, prefers_iso_dates;
   GString *cell; /* the latest, as in ps-cell.h */
 };
 
-PsFieldReader *ps_field_reader_new(const PsSchema *schema) {
+PsFieldReader *ps_field_reader_new(const PsSchema *schema, gboolean prefers_iso_dates) {
   PsFieldReader *reader = g_new(PsFieldReader, 1);
   *reader = (PsFieldReader){.schema = schema,
                             .findings = g_hash_table_new(g_str_hash, g_str_equal),
                             .nulls = g_ptr_array_new_with_free_func(g_free),
+                            .prefers_iso_dates = prefers_iso_dates,
                             .cell = g_string_new(NULL)};
   ps_load_options_recall(&reader->options, schema->load_options);
   for (guint i = 0; i < schema->load_options->len; i++)
@@ -93,8 +94,15 @@ static gboolean settle_mark(const PsFieldRules *rules, char *cell, GError **erro
                  rules->column->name, text);
 }
 
+static gboolean starts_as_iso_date(const char *text, gsize length) {
+  return length >= strlen("2025-03-04") && text[4] == '-' && text[7] == '-';
+}
+
 static gboolean put_ordinal(PsFieldReader *reader, const PsFieldRules *rules, PsFieldForm form,
                             const char *text, gsize length, GString *cells, GError **error) {
+  if (rules->reading.date_pattern != NULL && reader->prefers_iso_dates &&
+      starts_as_iso_date(text, length))
+    form = PS_FORM_NUMBER;
   if (reader->cell->len < length + 1) g_string_set_size(reader->cell, length + 1);
   char *cell = reader->cell->str;
   *cell = form == PS_FORM_NUMBER ? PS_CELL_NUMBER : PS_CELL_STRING;

@@ -11,8 +11,8 @@
 
 typedef struct PsFieldReader PsFieldReader;
 
-/* @schema outlives it. */
-PsFieldReader *ps_field_reader_new(const PsSchema *schema);
+/* @schema outlives it. @prefers_iso_dates is as in PsEdits. */
+PsFieldReader *ps_field_reader_new(const PsSchema *schema, gboolean prefers_iso_dates);
 void ps_field_reader_free(PsFieldReader *reader);
 
 /* How one column is read. It borrows from the reader. */

@@ -1,6 +1,7 @@
 """Puts and deletes on T.records, and reads through the HBase ports of a table that has had some."""
 
 import itertools
+import json
 import random
 import struct
 from contextlib import ExitStack, contextmanager
@@ -405,3 +406,24 @@ def test_an_unknown_outcome_is_retried_only_with_a_request_id(site, monkeypatch)
             site.thrift2.putMultiple(table.view, marked)
     site.thrift2.putMultiple(table.view, marked)
     assert list(table.rows(b"d:note").values()).count(b"in doubt once") == 40
+
+
+def test_dates_are_put_as_a_get_returns_them_whatever_the_files_pattern(site):
+    csv = "day,id,due,at\n2025-25-03,1,2025-26-03,2025-27-03 09:30\n"
+    options = ["--key=id", "--partition-by=day", "--date-format=%Y-%d-%m"]
+    table = make_table(site, csv, *options, "--date-format=at=%Y-%d-%m %H:%M")
+    table.records.put(b"2025-03-04/2", {b"d:due": b"2025-05-06", b"d:at": b"2025-07-08 09:30"})
+    table.records.put(b"2025-03-25/1", {b"d:due": b"2025-28-03"})
+    assert table.rows(b"d:due") == {"2025-03-04/2": b"2025-05-06", "2025-03-25/1": b"2025-03-28"}
+    assert table.rows(b"d:at")["2025-03-04/2"].startswith(b"2025-07-08")
+    table.records.put(b"2025-04-03/2", {b"d:due": b"2025-01-01"})
+    table.records.delete(b"2025-03-04/2")
+    assert list(table.rows(b"d:due")) == ["2025-03-25/1", "2025-04-03/2"]
+
+
+def test_so_are_the_dates_in_a_group(site):
+    line = '{"head": {"day": "2025-25-03", "due": "2025-26-03"}}\n'
+    table = make_table(site, line, "--key=head.day", "--date-format=%Y-%d-%m")
+    head = {"day": "2025-03-04", "due": "2025-05-06"}
+    table.records.put(b"2025-03-04", {b"d:head": json.dumps(head).encode()})
+    assert json.loads(table.rows(b"d:head")["2025-03-04"]) == head
