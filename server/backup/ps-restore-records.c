@@ -217,7 +217,7 @@ gboolean ps_restore_records(const PsBackupTask *task, const char *backup_id, con
   g_autoptr(PsLoadTicket) ticket = task->service->begin_load(task->service, item->name, error);
   if (ticket == NULL) return FALSE;
   if (ticket->n_shards == 0 || ticket->n_shards > PS_MAX_SHARDS)
-    return ps_step_check_read(&(PsReader){.failed = TRUE}, error);
+    return ps_step_fail_unreadable(error);
   G_GNUC_UNUSED g_autoptr(PsLease) lease = ps_lease_new(task->service, ticket);
   g_autoptr(PsWorkspace) workspace = open_workspace(task, ticket->serial, error);
   if (workspace == NULL) return FALSE;

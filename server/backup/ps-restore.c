@@ -77,8 +77,9 @@ static GString *ask_for_states(PsService *service, const PsManifest *manifest, G
   }
   g_autoptr(GString) states = service->restore(service, question, error);
   if (states == NULL) return NULL;
-  PsReader outcome = {.failed = states->len != manifest->items->len};
-  return ps_step_check_read(&outcome, error) ? g_steal_pointer(&states) : NULL;
+  if (states->len == manifest->items->len) return g_steal_pointer(&states);
+  ps_step_fail_unreadable(error);
+  return NULL;
 }
 
 /* Returns: (transfer full): the names of the tables in @state, with commas between. */

@@ -70,10 +70,13 @@ static inline const char *ps_take_item(PsReader *reader, PsItemKind *kind) {
   return ps_take_text(reader);
 }
 
-/* Fails unless all of a question or reply has been read, and no more. */
+/* Returns: FALSE. */
+static inline gboolean ps_step_fail_unreadable(GError **error) {
+  return ps_fail(
+      error, PS_ERROR_UNSUPPORTED,
+      "a step of a backup or restore cannot be read; use the same release as the server");
+}
+
 static inline gboolean ps_step_check_read(const PsReader *reader, GError **error) {
-  return ps_reader_is_done(reader) ||
-         ps_fail(
-             error, PS_ERROR_UNSUPPORTED,
-             "a step of a backup or restore cannot be read; use the same release as the server");
+  return ps_reader_is_done(reader) || ps_step_fail_unreadable(error);
 }

@@ -24,16 +24,9 @@ static PsWriteReport *send_edits(PsService *service, gconstpointer edits, GError
 
 /* A server names a bad edit as "upsert[3]: ", which means nothing to someone with a file. */
 static void blame_line(const PsEdits *edits, const PsInputLine *places, GError **error) {
-  g_autoptr(GRegex) pattern = g_regex_new("^[a-z]+\\[(\\d+)\\]: (.*)", G_REGEX_DOTALL, 0, NULL);
-  g_autoptr(GMatchInfo) match = NULL;
-  if (!g_regex_match(pattern, (*error)->message, 0, &match)) return;
-  g_autofree char *digits = g_match_info_fetch(match, 1);
-  g_autofree char *cause = g_match_info_fetch(match, 2);
-  guint64 index = g_ascii_strtoull(digits, NULL, 10);
-  if (index >= edits->edits->len) return;
-  g_free((*error)->message);
-  (*error)->message =
-      g_strdup_printf(PS_PLACE_FORMAT ": %s", PS_PLACE_ARGUMENTS(places[index]), cause);
+  guint32 index;
+  if (ps_edits_take_blame(edits, *error, &index))
+    g_prefix_error(error, PS_PLACE_FORMAT ": ", PS_PLACE_ARGUMENTS(places[index]));
 }
 
 static void explain_failure(const Writer *writer, const PsEdits *edits, const PsInputLine *places,

@@ -104,8 +104,8 @@ gboolean ps_backup_read_cells(PsCoordinator *coordinator, PsCells *cells, const 
                               PsReader *after, GString *reply, GError **error) {
   guint shard = after->n_left > 0 ? ps_take_u32(after) : 0, n_shards = coordinator->store->n_shards;
   PsBlob within = {after->next, after->n_left};
-  if (!ps_step_check_read(&(PsReader){.failed = after->failed || shard >= n_shards}, error) ||
-      !(coordinator->cluster != NULL
+  if (after->failed || shard >= n_shards) return ps_step_fail_unreadable(error);
+  if (!(coordinator->cluster != NULL
             ? ps_cluster_cells_export(coordinator->cluster_cells, shard, table, within, reply,
                                       error)
             : ps_cells_export(cells, shard, table, within, reply, error)) ||

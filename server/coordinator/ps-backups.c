@@ -212,7 +212,7 @@ static gboolean take_step(PsCoordinator *coordinator, PsReader *question, GStrin
     case PS_BACKUP_CLOSE:
       return close_reading(coordinator->backups, question, error);
     default:
-      return ps_step_check_read(&(PsReader){.failed = TRUE}, error);
+      return ps_step_fail_unreadable(error);
   }
 }
 

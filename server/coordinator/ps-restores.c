@@ -252,7 +252,7 @@ static gboolean take_step(PsCoordinator *coordinator, PsReader *question, GStrin
     case PS_RESTORE_DISCARD:
       return take_plain_step(coordinator, step, question, reply, error);
     default:
-      return ps_step_check_read(&(PsReader){.failed = TRUE}, error);
+      return ps_step_fail_unreadable(error);
   }
 }
 

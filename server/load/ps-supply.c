@@ -112,10 +112,7 @@ static gboolean choose_reading(const PsSupply *supply, PsInference *inference, P
   }
   if (ps_findings_have(inference->findings, PS_UNTYPED_OPTION, column->name) &&
       ps_evidence_count(&source->evidence, PS_TRAIT_VALUE) > 0) {
-    ps_set_error(error, PS_ERROR_BAD_INPUT,
-                 "column \"%s\" has never had a value, so it has no type yet; give it one with "
-                 "`promsel alter --widen '%s=TYPE'`",
-                 column->name, column->name);
+    ps_set_error(error, PS_ERROR_BAD_INPUT, PS_UNTYPED_FORMAT, column->name, column->name);
     return blame_source(source, error);
   }
   if (!ps_infer_reading(inference, source, column->name, (PsConstraint){.type = column->type},
@@ -144,10 +141,7 @@ static void reject_lists(PsTyped *typed, const PsColumn *column, const PsColumnV
   for (guint32 i = 0; i < values->n_values; i++) {
     if (values->n_texts > 0 && *values->texts[values->codes[i]] == PS_CELL_NULL) continue;
     if (values->records[i] == previous)
-      ps_typed_reject(
-          typed, previous,
-          "column \"%s\" is given more than one value, but holds one; remove the others",
-          column->name);
+      ps_typed_reject(typed, previous, PS_SEVERAL_VALUES_FORMAT, column->name);
     previous = values->records[i];
   }
 }

@@ -165,8 +165,7 @@ static gboolean group_fields(Encoder *encoder, const PsRecordEdit *edit, GError 
     } else if (target->rules.column->multi) {
       next[target->last_field] = i;
     } else {
-      return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
-                     "column \"%s\" is given more than one value, but holds one; remove the others",
+      return ps_fail(error, PS_ERROR_INVALID_ARGUMENT, PS_SEVERAL_VALUES_FORMAT,
                      target->rules.column->name);
     }
     target->last_field = i;

@@ -164,10 +164,8 @@ static gboolean read_value(PsFieldReader *reader, const PsFieldRules *rules, PsF
     return TRUE;
   /* A load may still give it any type, which would strand what had been written as text. */
   if (G_UNLIKELY(rules->is_untyped))
-    return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
-                   "column \"%s\" has never had a value, so it has no type yet; give it one with "
-                   "`promsel alter --widen '%s=TYPE'`",
-                   rules->column->name, rules->column->name);
+    return ps_fail(error, PS_ERROR_INVALID_ARGUMENT, PS_UNTYPED_FORMAT, rules->column->name,
+                   rules->column->name);
   if (rules->column->type.kind != PS_TEXT)
     return put_ordinal(reader, rules, form, text, length, cells, error);
   ps_row_put_text(cells, rules->column->id, text, length);

@@ -5,6 +5,12 @@
 #include "server/write/ps-edits.h"
 #include "storage/schema/ps-schema.h"
 
+/* Faults that `promsel write` also finds, before it sends anything. */
+#define PS_SEVERAL_VALUES_FORMAT \
+  "column \"%s\" is given more than one value, but holds one; remove the others"
+#define PS_UNTYPED_FORMAT                                                         \
+  "column \"%s\" has never had a value, so it has no type yet; give it one with " \
+  "`promsel alter --widen '%s=TYPE'`"
 #define PS_NOT_A_GROUP_FORMAT                                                                    \
   "column \"%s\" is not a group, so it cannot hold an object or an array of arrays or objects; " \
   "give it plain values"

@@ -116,9 +116,7 @@ static gboolean read_values(PsStriper *striper, const Mention *mention, guint32 
   PsReader added = {.next = (const guint8 *)cells->str + start, .n_left = cells->len - start};
   for (PsRowCell cell; ps_row_take_cell(&added, &cell);) ++*count;
   return *count <= 1 || mention->field->is_repeated ||
-         refuse(error,
-                "column \"%s\" is given more than one value, but holds one; remove the others",
-                mention->field->name);
+         refuse(error, PS_SEVERAL_VALUES_FORMAT, mention->field->name);
 }
 
 /* Returns: the member that stands for each of @group's items, if those are arrays. */
