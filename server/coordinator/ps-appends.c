@@ -1,6 +1,6 @@
 /* A write on a node: each shard's changes are decided against its overlay, and appended to its
- * journal if that has not moved meanwhile. A node takes a shard's writes one at a time, so only a
- * write on another replica can have moved it.
+ * journal if that has not moved meanwhile. A node takes a table's writes to a shard one at a time,
+ * so only a write on another replica can have moved it.
  *
  * The question is a PsRequestMark and a PsWriteKind; then a request, or each shard and its changes.
  * The reply has each shard, its verdict and its report. */
@@ -186,8 +186,37 @@ static gboolean try_to_append(Decision asked, PsRequestMark mark, PsFreshness fr
   return TRUE;
 }
 
+/* The sole right to one table's journal in one shard. */
+typedef struct {
+  PsCoordinator *coordinator;
+  guint64 table_id;
+  guint shard;
+} Turn;
+
+static int compare_turns(gconstpointer left, gconstpointer right) {
+  const Turn *a = left, *b = right;
+  return a->table_id != b->table_id || a->shard != b->shard;
+}
+
+static void turn_begin(Turn *turn) {
+  PsCoordinator *coordinator = turn->coordinator;
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&coordinator->turns_lock);
+  while (g_slist_find_custom(coordinator->turns, turn, compare_turns) != NULL)
+    g_cond_wait(&coordinator->turn_ended, &coordinator->turns_lock);
+  coordinator->turns = g_slist_prepend(coordinator->turns, turn);
+}
+
+static void turn_end(Turn *turn) {
+  PsCoordinator *coordinator = turn->coordinator;
+  g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&coordinator->turns_lock);
+  coordinator->turns = g_slist_remove(coordinator->turns, turn);
+  g_cond_broadcast(&coordinator->turn_ended);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Turn, turn_end)
+
 static gboolean append(Decision asked, PsRequestMark mark, GString *reply, GError **error) {
-  g_autoptr(GMutexLocker) alone = g_mutex_locker_new(&asked.coordinator->append_locks[asked.shard]);
+  g_auto(Turn) turn = {asked.coordinator, asked.edition->table_id, asked.shard};
+  turn_begin(&turn);
   g_autoptr(GString) report = g_string_new(NULL);
   guint8 verdict = PS_OVERTAKEN;
   for (guint n_tries = 0; verdict == PS_OVERTAKEN; n_tries++) {
@@ -219,7 +248,7 @@ static gboolean append_changes(Decision asked, const PsServedCall *call, PsReque
 static gboolean append_selection(Decision asked, const PsServedCall *call, PsRequestMark mark,
                                  PsReader *question, GString *reply, GError **error) {
   g_auto(PsPart) part = {0};
-  /* Every write to the shard waits while it looks, so it has only a query's time. */
+  /* The table's writes to the shard wait while it looks, so it has only a query's time. */
   PsServedCall timed = *call;
   timed.timeout_ms = asked.coordinator->options.timeout_ms;
   if (!ps_part_begin(&part, asked.coordinator, &timed, question, error)) return FALSE;

@@ -35,8 +35,11 @@ typedef struct {
   GMutex change_lock;           /* held to add segments, publish or collect; taken first */
   _Atomic gboolean has_garbage; /* a running query held back the last collection */
 
-  GMutex append_locks[PS_MAX_SHARDS]; /* held from deciding a write until it is appended */
-  GMutex numbering_lock;              /* the next two; taken before the registry's */
+  GMutex turns_lock; /* the next two; never held for long */
+  GSList *turns;     /* the writes that are being decided and appended */
+  GCond turn_ended;
+
+  GMutex numbering_lock; /* the next two; taken before the registry's */
   gint64 next_number;
   guint64 n_numbers_left;
 

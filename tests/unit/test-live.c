@@ -3,6 +3,7 @@
 #include "live-sample.h"
 #include "records.h"
 #include "scratch.h"
+#include "server/coordinator/ps-coordinator-private.h"
 #include "storage/catalog/ps-compact.h"
 #include "storage/catalog/ps-editions.h"
 
@@ -43,6 +44,40 @@ static void test_snapshots_in_any_order(void) {
     g_autofree char *read = live_read(service, snapshots->pdata[earlier]);
     g_assert_cmpstr(read, ==, states->pdata[earlier]);
   }
+}
+
+static PsService *interrupted;
+static PsJournals plain_journals;
+
+static gboolean submit_after_other_write(PsJournals *journals, guint shard,
+                                         const GString *operation, GString *outcome,
+                                         GError **error) {
+  journals->submit = plain_journals.submit;
+  g_free(live_write(interrupted, PS_VERB_UPSERT, "1 1 between"));
+  return journals->submit(journals, shard, operation, outcome, error);
+}
+
+/* The write is made in the middle of the deletion's turn, so it would wait for ever. */
+static void test_other_tables_do_not_wait(void) {
+  g_autoptr(Scratch) directory = scratch_new();
+  g_autoptr(PsService) service = interrupted =
+      service_open((PsCoordinatorOptions){directory, PS_ACCESS_CREATE, .n_shards = 1});
+  live_create(service);
+  g_autoptr(Records) records = records_parse("id integer key", "1\n2");
+  records_load(records, service, "other", 2, FALSE);
+  g_autoptr(PsRequest) which = ps_request_new();
+  for (guint id = 1; id <= 2; id++) { /* the first makes the table live */
+    g_free(which->selector);
+    which->selector = g_strdup_printf("other{id=%u}", id);
+    PsJournals *journals = ps_coordinator_of(service)->journals;
+    plain_journals = *journals;
+    if (id == 2) journals->submit = submit_after_other_write;
+    g_autoptr(PsWriteReport) report =
+        service->delete_where(service, &(PsDeletion){.which = which}, NULL);
+    g_assert_cmpuint(report->n_deleted, ==, 1);
+  }
+  g_autofree char *read = live_read(service, NULL);
+  g_assert_cmpstr(read, ==, "1 1 between ");
 }
 
 typedef struct {
@@ -150,6 +185,7 @@ static void test_editions_thin_out_evenly(void) {
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/live/snapshots-in-any-order", test_snapshots_in_any_order);
+  g_test_add_func("/live/other-tables-do-not-wait", test_other_tables_do_not_wait);
   for (gsize i = 0; i < G_N_ELEMENTS(compactions); i++)
     g_test_add_data_func(compactions[i].path, &compactions[i], test_compaction);
   for (gsize i = 0; i < G_N_ELEMENTS(prunings); i++)
