@@ -132,6 +132,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PsGuest, ps_guest_clear)
 typedef gboolean PsCellsMethod(const PsServedCall *call, PsReader *question, GString *reply,
                                gpointer data, GError **error);
 
+typedef struct {
+  const char *method;
+  PsCellsMethod *serve;
+} PsCellsOffer;
+
+/* All of them, up to one without a name. */
+extern const PsCellsOffer ps_cells_offers[];
+
 /* ps-routed-writes.c */
 
 gboolean ps_route_mutations(PsCellRouter *router, const PsCellTable *table, PsMutation *mutations,

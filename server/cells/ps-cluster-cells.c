@@ -206,19 +206,25 @@ static void tend(const PsRoster *roster, const _Atomic gboolean *is_stopping, gp
   ps_runs_tend(self);
 }
 
+const PsCellsOffer ps_cells_offers[] = {
+    {"read_cells", ps_serve_read_cells},
+    {"write_cells", ps_serve_write_cells},
+    {"compact_cells", ps_serve_compact_cells},
+    {"export_cells", ps_serve_export_cells},
+    {"make_copies", ps_serve_make_copies},
+    {"add_to_copy", ps_serve_add_to_copy},
+    {"seal_copy", ps_serve_seal_copy},
+    {"check_copy", ps_serve_check_copy},
+    {"send_copy", ps_serve_send_copy},
+    {"write_journal", ps_serve_write_journal},
+    {"ask_journals", ps_serve_ask_journals},
+    {"erase_journals", ps_serve_erase_journals},
+    {0},
+};
+
 static void offer_methods(PsClusterCells *self) {
-  static const struct {
-    const char *name;
-    PsServeFunc serve;
-  } methods[] = {
-      {"read_cells", ps_serve_read_cells},       {"write_cells", ps_serve_write_cells},
-      {"compact_cells", ps_serve_compact_cells}, {"make_copies", ps_serve_make_copies},
-      {"add_to_copy", ps_serve_add_to_copy},     {"seal_copy", ps_serve_seal_copy},
-      {"check_copy", ps_serve_check_copy},       {"write_journal", ps_serve_write_journal},
-      {"ask_journals", ps_serve_ask_journals},   {"erase_journals", ps_serve_erase_journals},
-      {"send_copy", ps_serve_send_copy},         {"export_cells", ps_serve_export_cells}};
-  for (gsize i = 0; i < G_N_ELEMENTS(methods); i++)
-    ps_cluster_offer(self->cluster, methods[i].name, methods[i].serve, self);
+  for (const PsCellsOffer *offer = ps_cells_offers; offer->method != NULL; offer++)
+    ps_cluster_offer(self->cluster, offer->method, offer->serve, self);
   ps_cluster_add_chore(self->cluster, tend, self);
 }
 

@@ -1,6 +1,7 @@
 /* What publishing a version asks of the segments themselves. Each errand is followed by its server.
  */
 #include "server/coordinator/ps-coordinator-private.h"
+#include "storage/catalog/ps-rewriter.h"
 #include "storage/catalog/ps-upsert.h"
 #include "storage/shard/ps-inventory.h"
 
@@ -29,7 +30,8 @@ static gboolean take_survey(PsErrand *errand, PsShardSet shards, PsReader *reply
       const char *partition = ps_take_text(reply);
       slice.start = ps_take_u32(reply);
       slice.n_records = ps_take_u32(reply);
-      inspection->visit(partition, &slice, inspection->data);
+      reply->failed |= !g_utf8_validate(partition, -1, NULL);
+      if (!reply->failed) inspection->visit(partition, &slice, inspection->data);
     }
   }
   return ps_reader_is_done(reply) || ps_fail_unreadable(error);
@@ -141,10 +143,10 @@ static gboolean serve_check_fit(const PsServedCall *call, PsReader *question, GS
 
 static gboolean take_slices(PsErrand *errand, G_GNUC_UNUSED PsShardSet shards, PsReader *reply,
                             GError **error) {
-  for (PsSlice slice; reply->n_left > 0 && !reply->failed;) {
-    ps_take(reply, &slice, sizeof slice);
-    slice.dead = NULL;
-    g_array_append_val(((Inspection *)errand)->changed, slice);
+  const Inspection *inspection = (Inspection *)errand;
+  while (reply->n_left > 0 && !reply->failed) {
+    PsSlice slice = ps_take_slice(reply, ps_shards_count(errand->shards));
+    g_array_append_val(inspection->changed, slice);
   }
   return ps_reader_is_done(reply) || ps_fail_unreadable(error);
 }
@@ -168,7 +170,7 @@ static gboolean serve_upsert(const PsServedCall *call, PsReader *question, GStri
   g_autoptr(GArray) changed = g_array_new(FALSE, FALSE, sizeof(PsSlice));
   if (!ps_upsert(coordinator->store, call->version, call->shards, serial, changed, error))
     return FALSE;
-  if (changed->len > 0) ps_put(reply, changed->data, changed->len * sizeof(PsSlice));
+  for (guint i = 0; i < changed->len; i++) ps_put_slice(reply, &g_array_index(changed, PsSlice, i));
   return TRUE;
 }
 

@@ -61,9 +61,10 @@ gboolean ps_serve_rewrite(PsCoordinator *coordinator, const PsServedCall *call, 
 
 PsVersion *ps_changing_move(PsChanging *changing, const PsVersion *version, const GString *moves,
                             GError **error) {
-  g_autoptr(PsVersion) next = moves != NULL
-                                  ? ps_version_after_moves(version, ps_reader_of_string(moves))
-                                  : ps_version_copy(version);
+  g_autoptr(PsVersion) next =
+      moves != NULL ? ps_version_after_moves(version, changing->coordinator->store->n_shards,
+                                             ps_reader_of_string(moves))
+                    : ps_version_copy(version);
   PsCluster *cluster = changing->coordinator->cluster;
   if ((next == NULL && !ps_fail_unreadable(error)) ||
       (cluster != NULL && !ps_cluster_secure(cluster, next, &next->n_bytes, error)))

@@ -187,6 +187,8 @@ PsVersion *ps_coordinator_count_slices(PsCoordinator *coordinator, const PsVersi
     const char *name = ps_take_text(&reader);
     PsSlice slice = {.shard = ps_take_u32(&reader)};
     slice.n_records = ps_take_u32(&reader);
+    reader.failed |=
+        slice.shard >= coordinator->store->n_shards || !g_utf8_validate(name, -1, NULL);
     if (reader.failed && !ps_fail_unreadable(error)) return NULL;
     ps_version_add_slice(census, partitions, name, &slice);
   }

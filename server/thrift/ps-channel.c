@@ -96,6 +96,12 @@ static gboolean fail_to_reach(const PsChannel *channel, const GError *cause, GEr
                      : "`promsel serve` is running there and that this is its Thrift port");
 }
 
+gboolean ps_channel_fail_as_told(const char *code, const char *message, GError **error) {
+  if (message == NULL || *message == '\0')
+    message = "the server refused the call, and gave no reason; use the same release as the server";
+  return ps_fail(error, ps_error_from_name(ps_idl_text(code)), "%s", message);
+}
+
 typedef struct {
   const char *token;
   PsIdlSelectorAuthenticateResult *reply;
@@ -124,7 +130,7 @@ static gboolean authenticate(const PsChannel *channel, PsLink *link, GError **er
   ps_autounref PsIdlSelectorAuthenticateResult *reply = login.reply;
   return is_read && reply != NULL &&
          (reply->failure == NULL ||
-          ps_fail(error, PS_ERROR_REFUSED, "%s", ps_idl_text(reply->failure->message)));
+          ps_channel_fail_as_told("refused", reply->failure->message, error));
 }
 
 gboolean ps_channel_protect_link(const PsChannel *channel, PsLink *link, GError **error) {

@@ -32,7 +32,10 @@ gboolean ps_channel_protect_link(const PsChannel *channel, PsLink *link, GError 
  * PS_CALL_WRITE, which is sent once, it is PS_ERROR_IN_DOUBT. */
 gboolean ps_channel_run(PsChannel *channel, const PsChannelCall *call, GError **error);
 
-/* The same with generated structs: @arguments (transfer full) is the method's.
+/* Sets @error from a SelectorError's two fields, which are nullable. Returns: FALSE. */
+gboolean ps_channel_fail_as_told(const char *code, const char *message, GError **error);
+
+/* As ps_channel_run(), with generated structs: @arguments (transfer full) is the method's.
  * Returns: (transfer full): a struct of @result_type, which may hold a failure, or NULL. */
 gpointer ps_channel_call(PsChannel *channel, const char *method, gpointer arguments,
                          GType result_type, PsCallPolicy policy, GError **error);

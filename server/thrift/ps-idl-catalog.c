@@ -2,6 +2,7 @@
 
 #include "server/thrift/ps-idl-fields.h"
 #include "storage/schema/ps-fields.h"
+#include "storage/shard/ps-shard-set.h"
 
 G_STATIC_ASSERT((int)PS_ROLE_MEASURE == PS_IDL_ROLE_MEASURE);
 G_STATIC_ASSERT((int)PS_PAIRS_NONE == PS_IDL_PAIR_MODE_NONE);
@@ -182,6 +183,13 @@ PsIdlLoadTicket *ps_load_ticket_to_idl(const PsLoadTicket *ticket) {
 }
 
 PsLoadTicket *ps_load_ticket_from_idl(const PsIdlLoadTicket *ticket, GError **error) {
+  if (ticket->shards < 1 || ticket->shards > PS_MAX_SHARDS || ticket->lease_s < 1) {
+    ps_set_error(error, PS_ERROR_UNSUPPORTED,
+                 "the server offers a load of %d shards with a lease of %d s; use the same release "
+                 "as the server",
+                 ticket->shards, ticket->lease_s);
+    return NULL;
+  }
   PsSchema *schema = ticket->__isset_schema ? schema_from_idl(ticket->schema, error) : NULL;
   if (ticket->__isset_schema && schema == NULL) return NULL;
   PsLoadTicket *out = g_new(PsLoadTicket, 1);

@@ -93,8 +93,7 @@ gboolean ps_serve_view(PsCall *call, gpointer arguments, GError **error) {
 }
 
 static gboolean fail_as_told(const PsIdlSelectorError *failure, GError **error) {
-  return ps_fail(error, ps_error_from_name(ps_idl_text(failure->code)), "%s",
-                 ps_idl_text(failure->message));
+  return ps_channel_fail_as_told(failure->code, failure->message, error);
 }
 
 GPtrArray *ps_ask_views(PsChannel *channel, GError **error) {

@@ -31,9 +31,7 @@ typedef struct {
 
 static gboolean check_outcome(gboolean has_value, const PsIdlSelectorError *failure,
                               GError **error) {
-  if (failure != NULL)
-    return ps_fail(error, ps_error_from_name(ps_idl_text(failure->code)), "%s",
-                   ps_idl_text(failure->message));
+  if (failure != NULL) return ps_channel_fail_as_told(failure->code, failure->message, error);
   return has_value || ps_fail(error, PS_ERROR_UNSUPPORTED,
                               "the server's reply is empty; use the same release as the server");
 }

@@ -1,7 +1,8 @@
-/* A move is two PsSlices and a partition's name. The first slice is zeros if it adds one, and only
+/* A move is two slices and a partition's name. The first slice is zeros if it adds one, and only
  * then is the name given. */
 #include "storage/catalog/ps-rewriter.h"
 
+#include "storage/segment/ps-memory-segment.h"
 #include "storage/shard/ps-files.h"
 #include "storage/shard/ps-inventory.h"
 
@@ -50,10 +51,34 @@ guint64 ps_rewriter_store(PsRewriter *rewriter, PsSegmentDraft *draft, PsPlacing
              : 0;
 }
 
+void ps_put_slice(GString *out, const PsSlice *slice) {
+  ps_put_u64(out, slice->segment);
+  ps_put_u64(out, slice->mask_file);
+  ps_put_u32(out, slice->mask_number);
+  ps_put_u32(out, slice->shard);
+  ps_put_u32(out, slice->start);
+  ps_put_u32(out, slice->n_records);
+  ps_put_u32(out, slice->n_dead);
+}
+
+PsSlice ps_take_slice(PsReader *reader, guint n_shards) {
+  PsSlice slice = {.segment = ps_take_u64(reader)};
+  slice.mask_file = ps_take_u64(reader);
+  slice.mask_number = ps_take_u32(reader);
+  slice.shard = ps_take_u32(reader);
+  slice.start = ps_take_u32(reader);
+  slice.n_records = ps_take_u32(reader);
+  slice.n_dead = ps_take_u32(reader);
+  reader->failed |= slice.shard >= n_shards || slice.n_dead > slice.n_records ||
+                    slice.n_records > G_MAXUINT32 - slice.start ||
+                    ps_id_is_of_memory(slice.segment) || ps_id_is_of_memory(slice.mask_file);
+  return slice;
+}
+
 static void put_move(GString *moves, const PsSlice *was, const PsSlice *now, const char *name) {
   static const PsSlice none;
-  ps_put(moves, was != NULL ? was : &none, sizeof none);
-  ps_put(moves, now != NULL ? now : &none, sizeof none);
+  ps_put_slice(moves, was != NULL ? was : &none);
+  ps_put_slice(moves, now != NULL ? now : &none);
   ps_put_text(moves, name);
 }
 
@@ -141,13 +166,13 @@ static void add_slice(PsVersion *version, GHashTable *partitions, const Move *mo
   ps_version_add_slice(version, partitions, move->partition, &move->now)->origin = origin;
 }
 
-PsVersion *ps_version_after_moves(const PsVersion *version, PsReader reader) {
+PsVersion *ps_version_after_moves(const PsVersion *version, guint n_shards, PsReader reader) {
   g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(Move));
   for (Move move; reader.n_left > 0 && !reader.failed; g_array_append_val(moves, move)) {
-    ps_take(&reader, &move.was, sizeof move.was);
-    ps_take(&reader, &move.now, sizeof move.now);
+    move.was = ps_take_slice(&reader, n_shards);
+    move.now = ps_take_slice(&reader, n_shards);
     move.partition = ps_take_text(&reader);
-    move.now.dead = NULL;
+    reader.failed |= !g_utf8_validate(move.partition, -1, NULL);
     move.is_merge = move.now.segment == 0;
   }
   if (reader.failed) return NULL;

@@ -33,9 +33,13 @@ static inline gboolean ps_draft_has_room(const PsSegmentDraft *draft, guint64 n_
          ps_segment_draft_count(draft) + n_records <= PS_MAX_SHARED_SEGMENT_RECORDS;
 }
 
+/* A stored slice, between members. One that no manifest could hold fails the @reader. */
+void ps_put_slice(GString *out, const PsSlice *slice);
+PsSlice ps_take_slice(PsReader *reader, guint n_shards);
+
 /* Appends the move of the slice @was to @now or, if that is NULL, into a slice that is added. */
 void ps_put_move(GString *moves, const PsSlice *was, const PsSlice *now);
 
 /* Returns: (transfer full): a sealed copy of @version after the moves in @reader, of which those of
  * slices that it lacks are passed over. NULL if they cannot be read. */
-PsVersion *ps_version_after_moves(const PsVersion *version, PsReader reader);
+PsVersion *ps_version_after_moves(const PsVersion *version, guint n_shards, PsReader reader);

@@ -27,3 +27,7 @@ void sow_errands(GPtrArray *seeds);
 /* fuzz-stored-journal.c */
 gboolean replay_changes(PsBlob input);
 void sow_journal_entries(GPtrArray *seeds);
+
+/* fuzz-thrift-client.c */
+gboolean answer_client(PsBlob input);
+void sow_replies(GPtrArray *seeds);

@@ -1,41 +1,18 @@
-/* Calls to the homes of cells, and for a node's findings, at both ends. They are made in a cluster
- * of one member, which is put together here without etcd, threads or a port. */
+/* Calls to the homes of cells, and for a node's findings, at both ends. */
 #include "entries.h"
+#include "member.h"
 #include "server/cells/ps-cell-pages.h"
-#include "server/cluster/ps-cluster-private.h"
-#include "server/cluster/ps-mirror-private.h"
-#include "server/cluster/ps-roster-private.h"
 #include "server/coordinator/ps-coordinator-private.h"
 #include "server/json/ps-json-tree.h"
 #include "site.h"
-#include "tap.h"
 
-#define COPY_ID "copy"
-
-static Tap *call_tap;
-
-__typeof__(ps_cluster_refresh) __wrap_ps_cluster_refresh;
-__typeof__(ps_cluster_is_confirmed) __wrap_ps_cluster_is_confirmed;
-
-gboolean __wrap_ps_cluster_refresh(G_GNUC_UNUSED PsCluster *cluster, G_GNUC_UNUSED GError **error) {
-  return TRUE;
-}
-
-gboolean __wrap_ps_cluster_is_confirmed(G_GNUC_UNUSED PsCluster *cluster) {
-  return TRUE;
-}
-
-static gboolean serve_through_tap(const PsServedCall *call, PsReader *question, GString *reply,
-                                  gpointer data, GError **error) {
-  const PsOffer *offer = data;
-  return tap_serve(call_tap, offer->serve, call, question, reply, offer->data, error);
-}
+static gboolean is_sowing;
 
 /* Each filter takes another way: rows as answers, or cells as they are stored. */
 static gboolean scan_pages(PsClusterCells *home, const PsCellTable *table, const char *filter,
                            PsScanBounds bounds) {
   g_autofree char *routed = site_scan(&home->router.source, table, bounds, filter);
-  if (call_tap->seeds != NULL) {
+  if (is_sowing) {
     g_autofree char *direct = site_scan(ps_cells_source(home->cells), table, bounds, filter);
     g_assert_cmpstr(routed, ==, direct);
   }
@@ -110,47 +87,18 @@ static const struct {
     {"verify", serve_findings, verify},
 };
 
-static gboolean call_home(PsCluster *cluster, guint script) {
+static gboolean play(Tap *tap) {
+  guint script = tap->script;
+  if (script >= G_N_ELEMENTS(scripts)) return FALSE;
   /* What is read never changes. */
   gboolean writes = scripts[script].call == increment;
-  PsCoordinator *coordinator = ps_coordinator_of(writes ? site_service() : site_cells()->service);
-  g_autoptr(PsHomes) none = ps_homes_parse(NULL), homes = ps_homes_copy(none);
-  PsClusterCells home = {.router.source = {ps_route_cursor},
-                         .journals = ps_routed_journals,
-                         .cluster = cluster,
-                         .catalog = coordinator->catalog,
-                         .store = coordinator->store,
-                         .cells = ps_coordinator_cells((PsService *)coordinator),
-                         .homes = homes};
-  homes->has_journals = TRUE;
-  for (guint shard = 0; shard < home.store->n_shards; shard++) {
-    ps_homes_set(homes, shard, (PsHome){"a", COPY_ID, .lost_with = ""});
-    home.copies[shard].id = COPY_ID;
-  }
-  PsOffer offer = {.serve = scripts[script].serve, .data = &home};
-  ps_cluster_offer(cluster, scripts[script].method, serve_through_tap, &offer);
+  g_autoptr(LoneMember) member =
+      lone_member_new(writes ? site_service() : site_cells()->service, tap);
+  lone_member_offer(member, scripts[script].method, scripts[script].serve, &member->home);
   g_autoptr(PsCellTable) table =
-      ps_cells_table(home.cells, writes ? "shop:carts" : site_cells()->table->name, NULL);
-  gboolean has_succeeded = scripts[script].call(&home, table);
-  for (guint shard = 0; shard < home.store->n_shards; shard++)
-    g_assert_cmpuint(home.copies[shard].n_users, ==, 0);
-  return has_succeeded;
-}
-
-static gboolean play(Tap *tap) {
-  if (tap->script >= G_N_ELEMENTS(scripts)) return FALSE;
-  g_autoptr(PsRoster) roster = ps_roster_new(&(PsClusterSettings){"id", .n_shards = SITE_N_SHARDS});
-  ps_member_set_report(ps_roster_edit(roster, "a"),
-                       &(PsMemberReport){PS_ROLE_BOTH, "nowhere", .client_address = "nowhere"}, 1,
-                       1);
-  g_autoptr(GArray) offers = g_array_new(FALSE, FALSE, sizeof(PsOffer));
-  PsCluster cluster = {.mirror = &(PsMirror){.roster = roster},
-                       .store = &(PsStore){.member_name = "a"},
-                       .offers = offers};
-  call_tap = tap;
-  gboolean has_succeeded = call_home(&cluster, tap->script);
-  call_tap = NULL;
-  return has_succeeded;
+      ps_cells_table(member->home.cells, writes ? "shop:carts" : site_cells()->table->name, NULL);
+  is_sowing = tap->seeds != NULL;
+  return scripts[script].call(&member->home, table);
 }
 
 gboolean forge_cell_call(PsBlob input) {

@@ -1,6 +1,7 @@
-/* What a coordinator asks of its nodes, and what they reply. The program is linked to pass each
- * errand through here, as bytes even where the work would be done in place. */
+/* What a coordinator asks of its nodes to read records and take online writes, and what they reply.
+ */
 #include "compute/language/ps-selector.h"
+#include "compute/sql/ps-sql.h"
 #include "entries.h"
 #include "server/coordinator/ps-coordinator-private.h"
 #include "server/coordinator/ps-views.h"
@@ -8,22 +9,9 @@
 #include "site.h"
 #include "tap.h"
 
-static _Thread_local Tap *errand_tap;
+static Tap *playing;
 
-__typeof__(ps_errand_run_here) __real_ps_errand_run_here, __wrap_ps_errand_run_here;
 __typeof__(ps_cluster_run) __wrap_ps_cluster_run;
-
-gboolean __wrap_ps_errand_run_here(PsErrand *errand, PsShardSet shards, PsServeFunc serve,
-                                   gpointer data, GError **error) {
-  if (errand_tap == NULL) return __real_ps_errand_run_here(errand, shards, serve, data, error);
-  PsServedCall call = {errand->version, shards, .traffic = &(PsTraffic){0},
-                       .method = errand->method};
-  PsReader question = ps_reader_of_string(errand->question);
-  g_autoptr(GString) reply = g_string_new(NULL);
-  if (!tap_serve(errand_tap, serve, &call, &question, reply, data, error)) return FALSE;
-  g_autofree guint8 *bytes = g_memdup2(reply->str, MAX(reply->len, 1));
-  return errand->take(errand, shards, &(PsReader){bytes, reply->len, FALSE}, error);
-}
 
 static PsCoordinator *node(void) {
   return ps_coordinator_of(site_uncached_service());
@@ -50,6 +38,27 @@ static gboolean fetch_records(const char *selector) {
   g_autoptr(PsPartial) partial = ps_coordinator_ask_nodes(node(), run, subject, NULL, &error);
   g_autoptr(PsResult) result = partial != NULL ? ps_partial_finish(partial, &error) : NULL;
   return fuzz_outcome(result != NULL, &error);
+}
+
+/* @sql has one scan. */
+static gboolean scan_statement(const char *sql) {
+  g_autoptr(PsRequest) request = ps_request_new();
+  request->sql = g_strdup(sql);
+  g_autoptr(PsVersion) version = things();
+  g_autoptr(PsPool) pool = ps_pool_new();
+  const PsSchema *schema = version->schema;
+  const PsSqlQuery *query =
+      ps_sql_query_new(pool, ps_sql_parse(pool, sql, request->parameters, NULL), &schema, 0, NULL);
+  g_autoptr(PsPlan) plan = ps_sql_query_plan(query, 0);
+  PsLimits limits = ps_coordinator_read_limits(node(), 0);
+  g_autoptr(PsRun) run = ps_coordinator_new_run(node(), plan, version, request, &limits);
+  g_autoptr(GString) subject = ps_question_about(request);
+  ps_sql_query_put_scan(query, 0, subject);
+  GError *error = NULL;
+  g_autoptr(PsPartial) partial = ps_coordinator_ask_nodes(node(), run, subject, NULL, &error);
+  g_autoptr(PsRows) rows =
+      partial != NULL ? ps_sql_query_finish(query, &partial, &limits, &error) : NULL;
+  return fuzz_outcome(rows != NULL, &error);
 }
 
 static PsCellCursor *open_view(G_GNUC_UNUSED PsCellSource *source, const PsCellTable *view,
@@ -83,7 +92,7 @@ static gboolean write_and_read(const char *json) {
   g_autoptr(PsTableInfo) info =
       report != NULL ? service->describe(service, "orders", &error) : NULL;
   return (fuzz_outcome(info != NULL, &error) && scan_view("orders id=1 id=1")) ||
-         errand_tap->seeds == NULL;
+         playing->seeds == NULL;
 }
 
 static const struct {
@@ -96,14 +105,16 @@ static const struct {
     {scan_view, "things kind= kind>"},
     {back_up, NULL},
     {write_and_read, "{\"update\":[{\"id\":1,\"grid\":[[1]]}],\"delete\":[{\"id\":99}]}"},
+    {scan_statement, "SELECT upper(kind), sum(price * 2) FROM things WHERE id > 1 GROUP BY 1"},
+    {scan_statement, "SELECT id + 1, current_date FROM things ORDER BY -price LIMIT 2"},
 };
 
 static gboolean play(Tap *tap) {
   if (tap->script >= G_N_ELEMENTS(scripts)) return FALSE;
   site_uncached_service(); /* loading it runs errands too */
-  errand_tap = tap;
+  tap_errands(playing = tap);
   gboolean has_succeeded = scripts[tap->script].run(scripts[tap->script].argument);
-  errand_tap = NULL;
+  tap_errands(playing = NULL);
   return has_succeeded;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "entries.h"
 #include "server/json/ps-json-reply.h"
 #include "server/net/ps-exchange.h"
 #include "server/thrift/ps-idl-catalog.h"
@@ -279,6 +280,7 @@ static const FuzzEntry entries[] = {
     {'l', .rewrite = rewrite_load, .sow = sow_load},
     {'x', .read = exchange, .sow = sow_transports},
     {'r', .read = receive_reply, .sow = sow_transports},
+    {'k', .read = answer_client, .sow = sow_replies},
     {0},
 };
 

@@ -1,9 +1,9 @@
 #include "fuzz.h"
 
 const FuzzTarget *const fuzz_targets[] = {
-    &fuzz_selectors, &fuzz_sql,     &fuzz_patterns, &fuzz_values, &fuzz_loader,
-    &fuzz_json,      &fuzz_http,    &fuzz_thrift,   &fuzz_hbase,  &fuzz_stored,
-    &fuzz_queries,   &fuzz_cluster, &fuzz_backups,  NULL};
+    &fuzz_selectors, &fuzz_sql,      &fuzz_patterns, &fuzz_values,  &fuzz_loader,  &fuzz_json,
+    &fuzz_http,      &fuzz_thrift,   &fuzz_hbase,    &fuzz_stored,  &fuzz_queries, &fuzz_cluster,
+    &fuzz_changes,   &fuzz_rewrites, &fuzz_copies,   &fuzz_backups, NULL};
 
 const FuzzEntry *fuzz_find_entry(const FuzzTarget *target, PsBlob input) {
   char letter = (char)fuzz_take_byte(&input);

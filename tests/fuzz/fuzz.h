@@ -26,7 +26,7 @@ typedef struct {
 
 extern const FuzzTarget fuzz_selectors, fuzz_sql, fuzz_patterns, fuzz_values, fuzz_loader,
     fuzz_json, fuzz_http, fuzz_thrift, fuzz_hbase, fuzz_stored, fuzz_queries, fuzz_cluster,
-    fuzz_backups;
+    fuzz_changes, fuzz_rewrites, fuzz_copies, fuzz_backups;
 /* Up to a NULL. */
 extern const FuzzTarget *const fuzz_targets[];
 

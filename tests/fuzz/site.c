@@ -1,7 +1,9 @@
 #include "site.h"
 
+#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "server/json/ps-json-reply.h"
 #include "server/json/ps-json-tree.h"
@@ -16,9 +18,25 @@ enum { MEMORY_BYTES = 64 << 20, TIMEOUT_MS = 5000 };
 
 static Scratch *files, *service_folder, *uncached_folder, *reader_folder;
 static PsService *service, *uncached;
+static SiteSmall lasting_small;
 static CellStore *cells;
 static PsJoins *joins;
 static Reader readers[SITE_N_TABLES];
+
+/* These replace the C library's, for RocksDB too. No directory outlives the program, and waiting
+ * for the disk would take most of its time. */
+int fsync(G_GNUC_UNUSED int fd) {
+  return 0;
+}
+
+int fdatasync(G_GNUC_UNUSED int fildes) {
+  return 0;
+}
+
+int fallocate(G_GNUC_UNUSED int fd, G_GNUC_UNUSED int mode, G_GNUC_UNUSED off_t offset,
+              G_GNUC_UNUSED off_t len) {
+  return 0;
+}
 
 static void remove_files(void) {
   scratch_free(files);
@@ -46,11 +64,15 @@ static void close_readers(void) {
   scratch_free(reader_folder);
 }
 
-static PsService *open_samples(const char *folder, gsize result_cache_bytes) {
-  PsService *opened = service_open(
+static PsService *open_empty(const char *folder, gsize result_cache_bytes) {
+  return service_open(
       (PsCoordinatorOptions){folder, PS_ACCESS_CREATE, SITE_N_SHARDS, .n_threads = 1,
                              .cache_bytes = MEMORY_BYTES, .query_memory_bytes = MEMORY_BYTES,
                              .timeout_ms = TIMEOUT_MS, .result_cache_bytes = result_cache_bytes});
+}
+
+static PsService *open_samples(const char *folder, gsize result_cache_bytes) {
+  PsService *opened = open_empty(folder, result_cache_bytes);
   sample_load(opened);
   nested_sample_store(opened);
   return opened;
@@ -78,6 +100,32 @@ PsService *site_uncached_service(void) {
   uncached = open_samples(uncached_folder, 0);
   g_assert_cmpint(atexit(close_uncached), ==, 0);
   return uncached;
+}
+
+SiteSmall site_small_open(void) {
+  Scratch *folder = scratch_new();
+  PsService *opened = open_empty(folder, 0);
+  g_autoptr(Records) records =
+      records_parse(SITE_SMALL_SCHEMA, "1,a,1\n2,a,2\n3,a,3\n4,a,4\n5,b,5\n6,b,6");
+  records_load(records, opened, SITE_SMALL_TABLE, records->n_records, FALSE);
+  return (SiteSmall){folder, opened};
+}
+
+void site_small_close(SiteSmall *small) {
+  ps_service_free(small->service);
+  scratch_free(small->folder);
+}
+
+static void close_small(void) {
+  site_small_close(&lasting_small);
+}
+
+PsService *site_small_service(void) {
+  if (lasting_small.service != NULL) return lasting_small.service;
+  lasting_small = site_small_open();
+  plain_sample_store(lasting_small.service);
+  g_assert_cmpint(atexit(close_small), ==, 0);
+  return lasting_small.service;
 }
 
 CellStore *site_cells(void) {

@@ -1,5 +1,5 @@
-/* What entries work on. Each part is made when it is first wanted, is borrowed, and lasts until the
- * program exits. Threads: one. */
+/* What entries work on. But for a SiteSmall, each part is made when it is first wanted, is
+ * borrowed, and lasts until the program exits. Threads: one. */
 #pragma once
 #include "fuzz.h"
 #include "server/joins/ps-joins.h"
@@ -16,6 +16,22 @@ PsJoins *site_joins(void);
 
 /* Another with the first two, which works out every answer anew. */
 PsService *site_uncached_service(void);
+
+/* A new directory with one table of six records, for an input that may spoil it. */
+typedef struct {
+  Scratch *folder;
+  PsService *service;
+} SiteSmall;
+
+#define SITE_SMALL_TABLE "small"
+#define SITE_SMALL_SCHEMA "id integer key, part text partition, n integer measure"
+
+SiteSmall site_small_open(void);
+void site_small_close(SiteSmall *small);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SiteSmall, site_small_close)
+
+/* One that lasts, with "shop:carts" too. */
+PsService *site_small_service(void);
 
 /* A plain table of four rows that never changes. */
 CellStore *site_cells(void);

@@ -43,3 +43,28 @@ gboolean tap_serve(Tap *tap, PsServeFunc serve, const PsServedCall *call, PsRead
   if (tap_reading(tap, ps_blob_of_string(reply))) ps_blob_assign(reply, tap->forgery);
   return TRUE;
 }
+
+static _Thread_local Tap *errand_tap;
+
+__typeof__(ps_errand_run_here) __real_ps_errand_run_here, __wrap_ps_errand_run_here;
+
+gboolean __wrap_ps_errand_run_here(PsErrand *errand, PsShardSet shards, PsServeFunc serve,
+                                   gpointer data, GError **error) {
+  if (errand_tap == NULL) return __real_ps_errand_run_here(errand, shards, serve, data, error);
+  if (errand_tap->questions != NULL) {
+    GString *seed = g_string_append_c(g_string_new(errand->method), '\n');
+    ps_blob_append(seed, ps_blob_of_string(errand->question));
+    g_ptr_array_add(errand_tap->questions, g_string_free_to_bytes(seed));
+  }
+  PsServedCall call = {errand->version, shards, .traffic = &(PsTraffic){0},
+                       .method = errand->method};
+  PsReader question = ps_reader_of_string(errand->question);
+  g_autoptr(GString) reply = g_string_new(NULL);
+  if (!tap_serve(errand_tap, serve, &call, &question, reply, data, error)) return FALSE;
+  g_autofree guint8 *bytes = g_memdup2(reply->str, MAX(reply->len, 1));
+  return errand->take(errand, shards, &(PsReader){bytes, reply->len, FALSE}, error);
+}
+
+void tap_errands(Tap *tap) {
+  errand_tap = tap;
+}

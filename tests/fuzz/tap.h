@@ -10,6 +10,7 @@ typedef struct {
   PsBlob forgery;   /* absent while seeds are gathered */
   GPtrArray *seeds; /* nullable; gets each short reading */
   guint n_readings;
+  GPtrArray *questions; /* nullable; gets each errand's method on a line, and its question */
 } Tap;
 
 /* Returns: whether the script exists, and succeeded. */
@@ -24,3 +25,7 @@ gboolean tap_reading(Tap *tap, PsBlob genuine);
 /* Serves a call between members, with its question and its reply passing @tap. */
 gboolean tap_serve(Tap *tap, PsServeFunc serve, const PsServedCall *call, PsReader *question,
                    GString *reply, gpointer data, GError **error);
+
+/* Until it is called with NULL, each errand that this thread runs passes @tap, as bytes even where
+ * the work would be done in place. */
+void tap_errands(Tap *tap);
