@@ -3,7 +3,7 @@
 #include "fuzz.h"
 #include "server/import/ps-encoding.h"
 #include "server/json/ps-json-tree.h"
-#include "server/load/ps-cell.h"
+#include "server/reading/ps-cell.h"
 #include "storage/value/ps-units.h"
 
 /* A digit for the kind, and a value's spelling. */
