@@ -1,5 +1,6 @@
 #include "storage/value/ps-units.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -22,7 +23,8 @@ static gboolean parse_quantity(const char *text, const Unit *units, gint64 *quan
   name += strspn(name, " ");
   for (const Unit *unit = units; unit->name != NULL; unit++) {
     if (g_ascii_strcasecmp(name, unit->name) != 0 || number * unit->factor > max_quantity) continue;
-    *quantity = (gint64)ceil(number * unit->factor);
+    /* As a double, 1.1 is a little more than was written, and that must not round up. */
+    *quantity = (gint64)ceil(number * unit->factor * (1 - 2 * DBL_EPSILON));
     return TRUE;
   }
   return FALSE;

@@ -5,6 +5,7 @@
 
 #include "storage/value/ps-moments.h"
 #include "storage/value/ps-time.h"
+#include "storage/value/ps-units.h"
 
 static void test_spellings_read_back(void) {
   static const struct {
@@ -244,6 +245,19 @@ static void test_compare_across_scales(void) {
   }
 }
 
+static void test_durations_round_up_only_a_rest(void) {
+  static const struct {
+    const char *text;
+    gint64 ms;
+  } cases[] = {{"0", 0},       {"0.01ms", 1},     {"1.2ms", 2},
+               {"1.1s", 1100}, {"1.1h", 3960000}, {"1125899906842624ms", (gint64)1 << 50}};
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    gint64 ms = -1;
+    g_assert_true(ps_units_parse_duration(cases[i].text, &ms, NULL));
+    g_assert_cmpint(ms, ==, cases[i].ms);
+  }
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/value/spellings-read-back", test_spellings_read_back);
@@ -257,5 +271,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/moments/do-not-overflow", test_moments_do_not_overflow);
   g_test_add_func("/bytes/planes", test_planes);
   g_test_add_func("/value/compare-across-scales", test_compare_across_scales);
+  g_test_add_func("/units/durations-round-up-only-a-rest", test_durations_round_up_only_a_rest);
   return g_test_run();
 }
