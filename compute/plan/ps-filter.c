@@ -1,5 +1,6 @@
 #include "compute/plan/ps-filter.h"
 
+#include "storage/value/ps-time.h"
 #include "storage/value/ps-words.h"
 
 enum { TEXT_CHUNK_BYTES = 256 };
@@ -40,7 +41,8 @@ static PsDatum keep_text(PsFilter *filter, const char *text) {
   return (PsDatum){.text = g_string_chunk_insert(filter->texts, text)};
 }
 
-PsFilter *ps_filter_new_ordinal_range(const PsColumn *column, PsInt128 first, PsInt128 last) {
+/* Both ends are included. */
+static PsFilter *range_new(const PsColumn *column, PsInt128 first, PsInt128 last) {
   if (first > last || first > G_MAXINT64 || last < G_MININT64)
     return ps_filter_new_blank(PS_FILTER_VALUES, column);
   PsFilter *filter = ps_filter_new_blank(PS_FILTER_RANGE, column);
@@ -49,12 +51,32 @@ PsFilter *ps_filter_new_ordinal_range(const PsColumn *column, PsInt128 first, Ps
   return filter;
 }
 
-PsFilter *ps_filter_new_ordinal_bound(const PsColumn *column, PsLiteral literal, gboolean is_below,
-                                      gboolean or_equal) {
-  return is_below ? ps_filter_new_ordinal_range(column, G_MININT64,
-                                                or_equal ? literal.last : literal.first - 1)
-                  : ps_filter_new_ordinal_range(column, or_equal ? literal.first : literal.last + 1,
-                                                G_MAXINT64);
+/* @first begins a date and @last ends one, unless they are the ends of all ordinals. */
+static PsFilter *days_new(const PsColumn *column, PsInt128 first, PsInt128 last, GTimeZone *zone) {
+  PsRelapse lost = {0}, gained = {0};
+  if (first > G_MININT64) lost = ps_relapse_after((gint64)first, zone);
+  if (last < G_MAXINT64) gained = ps_relapse_after((gint64)last + 1, zone);
+  if (!lost.occurs && !gained.occurs) return range_new(column, first, last);
+  PsFilter *any = ps_filter_new_junction(PS_FILTER_ANY_OF);
+  g_ptr_array_add(any->children, range_new(column, first, lost.occurs ? lost.first - 1 : last));
+  if (lost.occurs) g_ptr_array_add(any->children, range_new(column, lost.last + 1, last));
+  if (gained.occurs) g_ptr_array_add(any->children, range_new(column, gained.first, gained.last));
+  return any;
+}
+
+PsFilter *ps_filter_new_day(const PsColumn *column, PsLiteral day, GTimeZone *zone) {
+  return days_new(column, day.first, day.last, zone);
+}
+
+PsFilter *ps_filter_new_ordinal_bound(const PsColumn *column, PsLiteral literal, GTimeZone *zone,
+                                      gboolean is_below, gboolean or_equal) {
+  PsInt128 first = G_MININT64, last = G_MAXINT64;
+  if (is_below)
+    last = or_equal ? literal.last : literal.first - 1;
+  else
+    first = or_equal ? literal.first : literal.last + 1;
+  gboolean is_day = literal.first < literal.last;
+  return is_day ? days_new(column, first, last, zone) : range_new(column, first, last);
 }
 
 static gboolean check_comparison(const PsCondition *condition, const PsColumn *column,
@@ -84,7 +106,7 @@ static PsFilter *comparison_new(const PsCondition *condition, const PsColumn *co
   }
   PsLiteral literal;
   if (!ps_literal_parse(text, column, zone, &literal, error)) return NULL;
-  return ps_filter_new_ordinal_bound(column, literal, is_below, or_equal);
+  return ps_filter_new_ordinal_bound(column, literal, zone, is_below, or_equal);
 }
 
 static int compare_data(gconstpointer a, gconstpointer b, gpointer type) {
@@ -116,8 +138,7 @@ static gboolean add_equality(PsFilter *listed, GPtrArray *alternatives, const ch
     datum.ordinal = (gint64)literal.first;
   } else {
     if (literal.first < literal.last)
-      g_ptr_array_add(alternatives,
-                      ps_filter_new_ordinal_range(column, literal.first, literal.last));
+      g_ptr_array_add(alternatives, ps_filter_new_day(column, literal, zone));
     return TRUE;
   }
   g_array_append_val(listed->values, datum);

@@ -45,11 +45,11 @@ PsFilter *ps_filter_new_condition(const PsCondition *condition, const PsColumn *
                                   GTimeZone *zone, GError **error);
 /* Its values, bounds, pattern or expression are the caller's to set; the texts are borrowed. */
 PsFilter *ps_filter_new_blank(PsFilterKind kind, const PsColumn *column);
-/* Of a column that is not text. Both ends are included. */
-PsFilter *ps_filter_new_ordinal_range(const PsColumn *column, PsInt128 first, PsInt128 last);
-/* The same, for what is below or above @literal. */
-PsFilter *ps_filter_new_ordinal_bound(const PsColumn *column, PsLiteral literal, gboolean is_below,
-                                      gboolean or_equal);
+/* The instants of one date in @zone. Where clocks go back across midnight, that takes an ANY_OF. */
+PsFilter *ps_filter_new_day(const PsColumn *column, PsLiteral day, GTimeZone *zone);
+/* What is below or above @literal, in a column that is not text. A day may take an ANY_OF too. */
+PsFilter *ps_filter_new_ordinal_bound(const PsColumn *column, PsLiteral literal, GTimeZone *zone,
+                                      gboolean is_below, gboolean or_equal);
 void ps_filter_free(PsFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsFilter, ps_filter_free)
 

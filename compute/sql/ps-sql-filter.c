@@ -42,10 +42,8 @@ static PsLiteral ordinals_of(const Subject *subject, PsScalar constant) {
 
 static PsFilter *lower_list(const Subject *subject, const PsScalar *list, guint n_listed) {
   if (subject->is_day && n_listed != 1) return NULL;
-  if (subject->is_day) {
-    PsLiteral day = ordinals_of(subject, *list);
-    return ps_filter_new_ordinal_range(subject->column, day.first, day.last);
-  }
+  if (subject->is_day)
+    return ps_filter_new_day(subject->column, ordinals_of(subject, *list), subject->zone);
   PsFilter *filter = ps_filter_new_blank(PS_FILTER_VALUES, subject->column);
   for (guint i = 0; i < n_listed; i++) {
     PsDatum datum = {.text = list[i].text};
@@ -62,8 +60,8 @@ static PsFilter *lower_list(const Subject *subject, const PsScalar *list, guint 
 static PsFilter *lower_bound(const Subject *subject, PsOutcomes outcomes, PsScalar constant) {
   gboolean is_below = (outcomes & PS_LESS) != 0, or_equal = (outcomes & PS_EQUAL) != 0;
   if (subject->column->type.kind != PS_TEXT)
-    return ps_filter_new_ordinal_bound(subject->column, ordinals_of(subject, constant), is_below,
-                                       or_equal);
+    return ps_filter_new_ordinal_bound(subject->column, ordinals_of(subject, constant),
+                                       subject->zone, is_below, or_equal);
   PsFilter *filter = ps_filter_new_blank(PS_FILTER_RANGE, subject->column);
   *(is_below ? &filter->high : &filter->low) = (PsBound){TRUE, or_equal, {.text = constant.text}};
   return filter;
@@ -81,7 +79,7 @@ static PsFilter *lower_comparison(const PsExpr *test, GTimeZone *zone) {
     return lower_bound(&subject, is_mirrored ? outcomes ^ (PS_LESS | PS_GREATER) : outcomes,
                        constant->constant);
   PsFilter *filter = lower_list(&subject, &constant->constant, 1);
-  filter->is_negated = outcomes != PS_EQUAL;
+  if (outcomes != PS_EQUAL) ps_filter_negate(filter);
   return filter;
 }
 
@@ -122,7 +120,9 @@ static PsFilter *lower_some(const PsExpr *test, GTimeZone *zone) {
   g_autoptr(PsFilter) filter = test->kind == PS_EXPR_AND && test->n_args == 2
                                    ? lower_between(test, zone)
                                    : lower_test(test, zone);
-  return filter != NULL && !filter->is_negated ? g_steal_pointer(&filter) : NULL;
+  /* Only negating makes an ALL_OF of one test. */
+  if (filter == NULL || filter->is_negated || filter->kind == PS_FILTER_ALL_OF) return NULL;
+  return g_steal_pointer(&filter);
 }
 
 static PsFilter *lower_missing(const PsExpr *value) {

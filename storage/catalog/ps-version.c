@@ -176,10 +176,9 @@ static void find_bounds(const PsSchema *schema, PsPartition *partition) {
   gint64 ordinal = partition->least.ordinal = partition->greatest.ordinal = (gint64)value.number;
   if (ps_schema_column(schema, schema->partition_by)->type.kind != PS_TIMESTAMP) return;
   partition->least.ordinal = ps_instant_from_wall(ordinal * G_TIME_SPAN_DAY, schema->zone);
-  /* Clocks that go back across midnight show a date again after the next has begun. */
-  gint64 slack = schema->zone != NULL ? 2 * G_TIME_SPAN_HOUR : 0;
-  partition->greatest.ordinal =
-      ps_instant_from_wall((ordinal + 1) * G_TIME_SPAN_DAY, schema->zone) - 1 + slack;
+  gint64 midnight = ps_instant_from_wall((ordinal + 1) * G_TIME_SPAN_DAY, schema->zone);
+  PsRelapse relapse = ps_relapse_after(midnight, schema->zone);
+  partition->greatest.ordinal = relapse.occurs ? relapse.last : midnight - 1;
 }
 
 static int compare_partitions(gconstpointer a, gconstpointer b, gpointer schema) {

@@ -86,6 +86,21 @@ gint64 ps_instant_from_wall(gint64 wall, GTimeZone *zone) {
   return wall_of(late, zone) == wall ? late : early;
 }
 
+PsRelapse ps_relapse_after(gint64 midnight, GTimeZone *zone) {
+  gint64 date = ps_instant_to_date(midnight, zone);
+  gint32 later_offset_s = ps_instant_offset_s(tame(midnight) + G_TIME_SPAN_DAY, zone);
+  gint64 last = date * G_TIME_SPAN_DAY - later_offset_s * G_TIME_SPAN_SECOND - 1, first = last;
+  if (last < midnight || ps_instant_to_date(last, zone) >= date) return (PsRelapse){0};
+  for (gint64 before = midnight; before + 1 < first;) {
+    gint64 middle = before + (first - before) / 2;
+    if (ps_instant_to_date(middle, zone) < date)
+      first = middle;
+    else
+      before = middle;
+  }
+  return (PsRelapse){TRUE, first, last};
+}
+
 static gboolean take_digits(const char **text, int n_digits, int *number) {
   *number = 0;
   for (int i = 0; i < n_digits; i++, ++*text) {

@@ -36,6 +36,15 @@ gint64 ps_time_truncate(gint64 time, gboolean is_instant, PsTimeUnit unit, GTime
  * offset from before the change. So the instant of a date's midnight is always its first. */
 gint64 ps_instant_from_wall(gint64 wall, GTimeZone *zone);
 
+/* Clocks that go back across midnight show a date again after the next has begun. */
+typedef struct {
+  gboolean occurs;
+  gint64 first, last; /* instants, both included */
+} PsRelapse;
+
+/* @midnight is the first instant of a date. */
+PsRelapse ps_relapse_after(gint64 midnight, GTimeZone *zone);
+
 typedef struct {
   gint64 wall;
   gboolean has_time, has_offset;

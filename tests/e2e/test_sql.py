@@ -193,6 +193,29 @@ def test_a_part_without_a_table_has_the_time_zone_of_the_first_with_one(server):
     assert ask(server, sql)["rows"] == [["2024-01-01T00:00:00-05:00"]] * 3
 
 
+@pytest.mark.parametrize(
+    ("zone", "eve", "day", "times"),
+    [
+        ("America/St_Johns", "2010-11-06", "2010-11-07", "07T02:29 07T02:30 07T02:31 07T03:30"),
+        ("Antarctica/Casey", "2010-03-04", "2010-03-05", "04T12:59 04T13:00 04T15:59 04T16:00"),
+    ],
+)
+def test_a_date_that_comes_again_after_midnight_is_selected(server, zone, eve, day, times):
+    rows = "".join(f"{i},{day[:8]}{time}:00Z\n" for i, time in enumerate(times.split(), 1))
+    load(server, "t", f"id,at\n{rows}", "--key=id", "--partition-by=at", f"--timezone={zone}")
+    assert ask(server, "SELECT date(at) FROM t ORDER BY id")["rows"] == [[eve], [day]] * 2
+    cases = {
+        (1, 3): [("=", eve), ("!=", day), ("<", day), ("<=", eve)],
+        (2, 4): [("=", day), ("!=", eve), (">", eve), (">=", day)],
+    }
+    for ids, tests in cases.items():
+        for sign, date in tests:
+            found = ask(server, f"SELECT id FROM t WHERE date(at) {sign} '{date}' ORDER BY id")
+            assert found["rows"] == [[i] for i in ids], (sign, date)
+            query = {"selector": f't{{at{sign}"{date}"}}', "metrics": ["sum(id)"]}
+            assert server.http("POST", "/v1/query", query).json()["rows"] == [[sum(ids)]]
+
+
 def test_the_clock_is_never_cached(shop):
     replies = [shop.http("POST", "/v1/sql", {"sql": "SELECT now() FROM sales"}) for _ in range(2)]
     assert replies[0].json()["rows"] != replies[1].json()["rows"]
