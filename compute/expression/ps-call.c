@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "compute/expression/ps-calendar.h"
-#include "compute/expression/ps-exact.h"
+#include "storage/value/ps-words.h"
 
 enum {
   STEPS_BETWEEN_CHECKS = 32,
@@ -122,8 +122,7 @@ void ps_scalar_append_shown(PsScalar scalar, PsType type, GTimeZone *zone, GStri
     ps_value_append(&value, out);
     return;
   }
-  const char *end = scalar.text;
-  for (guint i = 0; i < SHOWN_CHARACTERS && *end != '\0'; i++) end = g_utf8_next_char(end);
+  const char *end = ps_text_skip(scalar.text, SHOWN_CHARACTERS);
   g_string_append_printf(out, "'%.*s%s'", (int)(end - scalar.text), scalar.text,
                          *end != '\0' ? "..." : "");
 }

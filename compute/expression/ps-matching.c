@@ -52,7 +52,7 @@ static const PsExpr *make_matching(PsDraft *draft) {
   for (guint i = 0; i < shape->n_args; i++) args[i] = draft->args[i]->constant;
   const PsPattern *pattern =
       ps_pool_adopt(draft->maker->pool, compile(shape, args, draft->maker->error),
-                    (GDestroyNotify)ps_pattern_free);
+                    (GDestroyNotify)ps_pattern_unref);
   if (pattern == NULL) {
     ps_place_blame(is_test ? ps_place_span(source->place, last->place) : shape->place,
                    draft->maker->error);

@@ -54,7 +54,7 @@ static GArray *list_members(const GArray *outputs, const PsColumn *group) {
   for (guint i = 0; i < outputs->len; i++) {
     const PsOutput *output = &g_array_index(outputs, PsOutput, i);
     const PsColumn *home = home_of(output);
-    if (home == NULL || !ps_field_lies_in(home, group)) continue;
+    if (home == NULL || !ps_field_is_within(home, group)) continue;
     Member member =
         home == group
             ? (Member){output->value, output->is_aliased ? NULL : ps_expr_field(output->value),

@@ -20,8 +20,8 @@ typedef struct {
 static gboolean deepen(const PsExpr *input, gpointer data) {
   Search *search = data;
   const PsColumn *scope = scope_of_input(input);
-  if (ps_field_lies_in(scope, search->deepest)) search->deepest = scope;
-  return scope == NULL || search->deepest == NULL || ps_field_lies_in(search->deepest, scope) ||
+  if (ps_field_is_within(scope, search->deepest)) search->deepest = scope;
+  return scope == NULL || search->deepest == NULL || ps_field_is_within(search->deepest, scope) ||
          ps_fail_at(input->place, search->error, PS_ERROR_INVALID_ARGUMENT,
                     "\"%s\" and \"%s\" repeat side by side, so their values do not pair up; "
                     "reduce one first, as in max(...) WITHIN RECORD",
@@ -42,7 +42,7 @@ const PsColumn *ps_expr_scope(const PsExpr *expr) {
 }
 
 gboolean ps_expr_reads_in(const PsExpr *expr, const PsColumn *group) {
-  if (expr->column != NULL && ps_field_lies_in(expr->column, group)) return TRUE;
+  if (expr->column != NULL && ps_field_is_within(expr->column, group)) return TRUE;
   for (guint i = 0; i < expr->n_args; i++)
     if (ps_expr_reads_in(expr->args[i], group)) return TRUE;
   return FALSE;

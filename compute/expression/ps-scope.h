@@ -2,6 +2,7 @@
  * value in each item of its scope. Threads: any. */
 #pragma once
 #include "compute/expression/ps-expr.h"
+#include "storage/schema/ps-fields.h"
 
 /* The nearest repeated field at or above @field, which is nullable. */
 static inline const PsColumn *ps_field_scope(const PsColumn *field) {
@@ -21,15 +22,9 @@ static inline const PsColumn *ps_field_outermost_scope(const PsColumn *field) {
   return outermost;
 }
 
-/* Whether @field is @outer or lies beneath it. All lie in the record. */
-static inline gboolean ps_field_lies_in(const PsColumn *field, const PsColumn *outer) {
-  while (field != NULL && field != outer) field = field->parent;
-  return field == outer;
-}
-
 /* The deepest scope in which both lie. */
 static inline const PsColumn *ps_scope_common(const PsColumn *a, const PsColumn *b) {
-  while (!ps_field_lies_in(b, a)) a = ps_scope_above(a);
+  while (!ps_field_is_within(b, a)) a = ps_scope_above(a);
   return a;
 }
 

@@ -1,14 +1,11 @@
 /* Functions that look into a text, or give a part of it. Places count characters, from 1. */
 #include "compute/expression/ps-draft.h"
 
+#include "storage/value/ps-words.h"
+
 /* Beyond every text, yet safe to add to. */
 static gint64 clamp_place(PsScalar scalar) {
   return (gint64)CLAMP(scalar.number, -((gint64)1 << 61), (gint64)1 << 61);
-}
-
-static const char *skip(const char *text, gint64 n_characters) {
-  for (; n_characters > 0 && *text != '\0'; n_characters--) text = g_utf8_next_char(text);
-  return text;
 }
 
 static gboolean give_part(PsCall *call, const char *start, const char *end, PsScalar *result) {
@@ -19,8 +16,8 @@ static gboolean give_part(PsCall *call, const char *start, const char *end, PsSc
 /* Characters @from up to @to, counted from 0, of those that there are. */
 static gboolean give_range(PsCall *call, const char *text, gint64 from, gint64 to,
                            PsScalar *result) {
-  const char *start = skip(text, from);
-  return give_part(call, start, skip(start, to - MAX(from, 0)), result);
+  const char *start = ps_text_skip(text, from);
+  return give_part(call, start, ps_text_skip(start, to - MAX(from, 0)), result);
 }
 
 static gboolean compute_length(G_GNUC_UNUSED PsCall *call, const PsScalar *args, PsScalar *result) {
@@ -42,7 +39,7 @@ static gboolean compute_left(PsCall *call, const PsScalar *args, PsScalar *resul
 
 static gboolean compute_right(G_GNUC_UNUSED PsCall *call, const PsScalar *args, PsScalar *result) {
   gint64 n = clamp_place(args[1]);
-  result->text = skip(args[0].text, n < 0 ? -n : g_utf8_strlen(args[0].text, -1) - n);
+  result->text = ps_text_skip(args[0].text, n < 0 ? -n : g_utf8_strlen(args[0].text, -1) - n);
   return TRUE;
 }
 
@@ -95,7 +92,7 @@ static gboolean compute_ends_with(G_GNUC_UNUSED PsCall *call, const PsScalar *ar
 /* Returns: the separator after @part, or NULL. An empty one is between any two characters. */
 static const char *find_separator(const char *part, const char *separator) {
   if (*separator != '\0') return strstr(part, separator);
-  return *skip(part, 1) != '\0' ? skip(part, 1) : NULL;
+  return *ps_text_skip(part, 1) != '\0' ? ps_text_skip(part, 1) : NULL;
 }
 
 static gboolean compute_split_part(PsCall *call, const PsScalar *args, PsScalar *result) {

@@ -1,6 +1,8 @@
 /* The parser's place in the text, and the making of nodes within the limits. */
 #include "compute/language/ps-sql-parser.h"
 
+#include "storage/value/ps-words.h"
+
 enum {
   MAX_OPEN = 3 * PS_MAX_SQL_DEPTH, /* parentheses are levels too, but not nodes */
   MAX_REPEATED_NODES = 1000000,
@@ -26,13 +28,7 @@ PsSqlToken ps_sql_advance(PsSqlParser *parser) {
 }
 
 gboolean ps_sql_is_among(const PsSqlParser *parser, PsSqlToken token, const char *words) {
-  for (const char *word = words, *end; *word != '\0'; word = end + (*end == ' ')) {
-    end = strchrnul(word, ' ');
-    if (end - word == token.end - token.start &&
-        g_ascii_strncasecmp(word, parser->text + token.start, end - word) == 0)
-      return TRUE;
-  }
-  return FALSE;
+  return ps_is_one_of_len(parser->text + token.start, token.end - token.start, words);
 }
 
 gboolean ps_sql_take_word(PsSqlParser *parser, const char *words) {

@@ -24,7 +24,7 @@ const char *ps_frame_keep_text(PsFrame *frame, const GString *text);
 
 /* As ps_frame_cells(), for only some @items of @field. */
 gboolean ps_frame_cells_of(PsFrame *frame, const PsExpr *expr, const PsColumn *field,
-                           PsSelection items, const PsColumn *outer, PsCells *cells);
+                           PsSelection items, const PsColumn *outer, PsScanCells *cells);
 
 /* ps-stripes.c: reading what is stored. */
 

@@ -115,7 +115,7 @@ gboolean ps_frame_evaluate(PsFrame *frame, const PsExpr *expr, const PsColumn *f
 gboolean ps_frame_show(PsFrame *frame, const PsExpr *expr, const PsColumn *outer,
                        const PsValue **values) {
   const PsColumn *scope = ps_expr_scope(expr);
-  gboolean is_list = !ps_field_lies_in(outer, scope);
+  gboolean is_list = !ps_field_is_within(outer, scope);
   const PsColumn *field = is_list ? scope : outer;
   PsVector vector;
   if (!ps_frame_evaluate(frame, expr, field, &vector)) return FALSE;
@@ -168,16 +168,16 @@ static gboolean narrow(PsVector vector, PsKind kind, guint32 n, PsDatum *restric
 }
 
 gboolean ps_frame_cells_of(PsFrame *frame, const PsExpr *expr, const PsColumn *field,
-                           PsSelection items, const PsColumn *outer, PsCells *cells) {
+                           PsSelection items, const PsColumn *outer, PsScanCells *cells) {
   PsVector vector;
   if (!evaluate(frame, expr, field, items, &vector)) return FALSE;
   PsDatum *values = ps_arena_new(frame->arena, PsDatum, items.n);
   if (!narrow(vector, expr->type.kind, items.n, values)) return fail_too_wide(frame, expr, &vector);
-  *cells = (PsCells){values, items.n, NULL};
+  *cells = (PsScanCells){values, items.n, NULL};
   if (field == outer && vector.nulls == NULL && items.numbers == NULL) return TRUE;
 
   const guint32 *owners = ps_frame_owners(frame, field, outer);
-  *cells = (PsCells){values, 0, ps_arena_new(frame->arena, guint32, items.n)};
+  *cells = (PsScanCells){values, 0, ps_arena_new(frame->arena, guint32, items.n)};
   for (guint32 i = 0; i < items.n; i++) {
     values[cells->n_values] = values[i];
     cells->owners[cells->n_values] = owners[ps_selection_at(items, i)];
@@ -187,7 +187,7 @@ gboolean ps_frame_cells_of(PsFrame *frame, const PsExpr *expr, const PsColumn *f
 }
 
 gboolean ps_frame_cells(PsFrame *frame, const PsExpr *expr, const PsColumn *field,
-                        const PsColumn *outer, PsCells *cells) {
+                        const PsColumn *outer, PsScanCells *cells) {
   const PsItems *items = ps_frame_items(frame, field);
   return items != NULL &&
          ps_frame_cells_of(frame, expr, field, (PsSelection){NULL, items->n_items}, outer, cells);

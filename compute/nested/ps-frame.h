@@ -52,13 +52,13 @@ typedef struct {
   PsDatum *values;
   guint32 n_values;
   guint32 *owners; /* of each, ascending; NULL if each owner has exactly one */
-} PsCells;
+} PsScanCells;
 
 /* Sets @cells to the values of @expr in the items of @field, owned by the items of @outer. */
 gboolean ps_frame_cells(PsFrame *frame, const PsExpr *expr, const PsColumn *field,
-                        const PsColumn *outer, PsCells *cells);
+                        const PsColumn *outer, PsScanCells *cells);
 
 /* Returns: where the share of each of @n_owners starts among @n_owned, and then @n_owned. @owners
- * are as in PsCells. */
+ * are as in PsScanCells. */
 const guint32 *ps_owners_spread(const guint32 *owners, guint32 n_owned, guint32 n_owners,
                                 PsArena *arena);

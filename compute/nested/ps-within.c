@@ -29,9 +29,9 @@ static gboolean unfold_fields(PsFrame *frame, const PsExpr *expr) {
 }
 
 static gboolean read_argument(PsFrame *frame, const PsExpr *within, const guint8 *is_wanted,
-                              PsCells *cells) {
+                              PsScanCells *cells) {
   const PsColumn *scope = ps_expr_scope(within), *inner = ps_expr_scope(within->args[0]);
-  if (!ps_field_lies_in(inner, scope)) inner = scope;
+  if (!ps_field_is_within(inner, scope)) inner = scope;
   if (is_wanted == NULL) return ps_frame_cells(frame, within->args[0], inner, scope, cells);
   const guint32 *owners = ps_frame_owners(frame, inner, scope);
   guint32 n_items = ps_frame_items(frame, inner)->n_items, n_wanted = 0;
@@ -44,7 +44,7 @@ static gboolean read_argument(PsFrame *frame, const PsExpr *within, const guint8
                            cells);
 }
 
-static gboolean gather(PsFrame *frame, const PsExpr *within, PsCells cells, guint32 n,
+static gboolean gather(PsFrame *frame, const PsExpr *within, PsScanCells cells, guint32 n,
                        PsScalar *values, guint8 *nulls) {
   const PsExpr *argument = within->args[0];
   const guint32 *starts = ps_owners_spread(cells.owners, cells.n_values, n, frame->arena);
@@ -80,7 +80,7 @@ gboolean ps_frame_aggregate(PsFrame *frame, const PsExpr *within, const guint8 *
   *vector = (PsVector){values, nulls};
   /* Only a text result points into what the argument took. */
   PsArenaMark mark = ps_arena_mark(frame->arena);
-  PsCells cells;
+  PsScanCells cells;
   gboolean is_done = read_argument(frame, within, is_wanted, &cells) &&
                      gather(frame, within, cells, n, values, nulls);
   if (within->type.kind != PS_TEXT) ps_arena_release(&mark);

@@ -3,7 +3,7 @@
 
 gboolean ps_plan_prunes(const PsPlan *plan, const PsColumn *field) {
   for (guint i = 0; plan->prunings != NULL && i < plan->prunings->len; i++)
-    if (ps_field_lies_in(field, g_array_index(plan->prunings, PsPruning, i).group)) return TRUE;
+    if (ps_field_is_within(field, g_array_index(plan->prunings, PsPruning, i).group)) return TRUE;
   return FALSE;
 }
 
@@ -26,7 +26,7 @@ const PsColumn *ps_plan_derive(PsPlan *plan, const PsExpr *expr, const char *nam
 }
 
 static gboolean lies_in(const PsColumn *column, const PsColumn *scope) {
-  return ps_field_lies_in(ps_column_scope(column), scope);
+  return ps_field_is_within(ps_column_scope(column), scope);
 }
 
 /* Whether a measure, or a key other than the @nth, lies in @scope. */

@@ -22,7 +22,7 @@ PsFilter *ps_filter_new_junction(PsFilterKind kind) {
 void ps_filter_free(PsFilter *filter) {
   g_clear_pointer(&filter->children, g_ptr_array_unref);
   g_clear_pointer(&filter->values, g_array_unref);
-  g_clear_pointer(&filter->pattern, ps_pattern_free);
+  g_clear_pointer(&filter->pattern, ps_pattern_unref);
   g_clear_pointer(&filter->texts, g_string_chunk_free);
   g_free(filter);
 }

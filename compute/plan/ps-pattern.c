@@ -6,6 +6,7 @@
 #include "compute/plan/ps-like.h"
 #include "storage/schema/ps-schema.h"
 #include "storage/value/ps-bits.h"
+#include "storage/value/ps-words.h"
 
 enum {
   MAX_PATTERN_BYTES = 16 * 1024,
@@ -33,9 +34,7 @@ struct PsPattern {
 
 /* For "%.*s", which must not cut a character. */
 static int n_bytes_shown(const char *text, guint n_characters) {
-  const char *end = text;
-  while (*end != '\0' && n_characters-- > 0) end = g_utf8_next_char(end);
-  return (int)(end - text);
+  return (int)(ps_text_skip(text, n_characters) - text);
 }
 
 static const char *without_tag(const PsPattern *pattern) {
@@ -128,7 +127,7 @@ static void clear_pattern(gpointer data) {
   g_free(pattern->source);
 }
 
-void ps_pattern_free(PsPattern *pattern) {
+void ps_pattern_unref(PsPattern *pattern) {
   g_atomic_rc_box_release_full(pattern, clear_pattern);
 }
 

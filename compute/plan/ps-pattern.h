@@ -24,9 +24,8 @@ PsPattern *ps_pattern_new_like(const char *source, const char *escape, gboolean 
                                GError **error);
 
 PsPattern *ps_pattern_ref(const PsPattern *pattern);
-/* Gives up a reference. */
-void ps_pattern_free(PsPattern *pattern);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsPattern, ps_pattern_free)
+void ps_pattern_unref(PsPattern *pattern);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PsPattern, ps_pattern_unref)
 
 /* The same only for patterns that match alike. Those of SQL begin with a tag, such as "(*LIKE)",
  * that no regular expression can. */

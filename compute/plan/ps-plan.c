@@ -327,7 +327,7 @@ PsPlan *ps_plan_new_empty(const PsSchema *schema) {
       .passes = array_new(sizeof(PsPass), pass_clear),
       .inputs = g_ptr_array_new(),
       .input_numbers = g_hash_table_new(NULL, NULL),
-      .searches = g_ptr_array_new_with_free_func((GDestroyNotify)ps_pattern_free),
+      .searches = g_ptr_array_new_with_free_func((GDestroyNotify)ps_pattern_unref),
   };
   return plan;
 }

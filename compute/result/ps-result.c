@@ -77,19 +77,19 @@ void ps_result_free(PsResult *result) {
   g_free(result);
 }
 
-gsize ps_cells_measure(const PsValue *values, guint n_values) {
+gsize ps_values_measure(const PsValue *values, guint n_values) {
   gsize n_bytes = n_values * sizeof *values;
   for (guint i = 0; i < n_values; i++) {
     if (ps_type_has_text(values[i].type)) n_bytes += strlen(values[i].text) + 1;
     if (values[i].type.kind == PS_LIST)
-      n_bytes += ps_cells_measure(values[i].items, values[i].n_items);
+      n_bytes += ps_values_measure(values[i].items, values[i].n_items);
   }
   return n_bytes;
 }
 
 static gsize measure_rows(const PsRows *rows) {
   return rows != NULL ? TEXT_CHUNK_BYTES +
-                            ps_cells_measure((const PsValue *)rows->cells->data, rows->cells->len)
+                            ps_values_measure((const PsValue *)rows->cells->data, rows->cells->len)
                       : 0;
 }
 

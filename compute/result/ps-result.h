@@ -28,7 +28,7 @@ void ps_rows_add_column(PsRows *rows, const char *name, PsKind kind);
 void ps_rows_add_cell(PsRows *rows, const PsValue *value);
 
 /* About how much memory such copies take. */
-gsize ps_cells_measure(const PsValue *values, guint n_values);
+gsize ps_values_measure(const PsValue *values, guint n_values);
 
 static inline guint ps_rows_count(const PsRows *rows) {
   return rows->names->len == 0 ? 0 : rows->cells->len / rows->names->len;

@@ -182,11 +182,10 @@ void ps_batch_locate(const PsBatch *batch, guint32 *matches, guint32 n) {
 }
 
 /* The next four leave each code in its value's ordinal. The first two add to @cells the list's
- * codes
- * [@at, @end) that belong to matches. */
+ * codes [@at, @end) that belong to matches. */
 
 static void pick_by_seeking(PsBatch *batch, const PsInput *input, guint32 at, guint32 end,
-                            PsCells *cells) {
+                            PsScanCells *cells) {
   const guint32 *wanted = ps_batch_positions(batch), *listed = input->block->positions;
   for (guint32 match = 0; at < end;) {
     match = ps_positions_seek(wanted, match, batch->n_matches, listed[at]);
@@ -202,7 +201,7 @@ static void pick_by_seeking(PsBatch *batch, const PsInput *input, guint32 at, gu
 }
 
 static void pick_by_mask(PsBatch *batch, const PsInput *input, guint32 at, guint32 end,
-                         PsCells *cells) {
+                         PsScanCells *cells) {
   const guint64 *bits = batch->bits;
   for (guint32 i = 0, rank = 0; !batch->has_ranks && i < batch->n_words;
        rank += (guint32)ps_bits_count_word(bits[i++]))
@@ -225,7 +224,7 @@ static void pick_by_mask(PsBatch *batch, const PsInput *input, guint32 at, guint
   cells->n_values = n_picked;
 }
 
-static PsCells cells_of_list(PsBatch *batch, const PsInput *input) {
+static PsScanCells cells_of_list(PsBatch *batch, const PsInput *input) {
   const PsBlock *block = input->block;
   gboolean has_bits = batch->bits != NULL;
   guint32 first = has_bits ? batch->first : batch->positions[0];
@@ -233,14 +232,14 @@ static PsCells cells_of_list(PsBatch *batch, const PsInput *input) {
       has_bits ? first + batch->n_words * 64 : batch->positions[batch->n_matches - 1] + 1;
   guint32 at = ps_positions_seek(block->positions, 0, block->n_codes, first);
   guint32 end = ps_positions_seek(block->positions, at, block->n_codes, after);
-  PsCells cells = {ps_arena_new(batch->worker->arena, PsDatum, end - at), 0,
-                   ps_arena_new(batch->worker->arena, guint32, end - at)};
+  PsScanCells cells = {ps_arena_new(batch->worker->arena, PsDatum, end - at), 0,
+                       ps_arena_new(batch->worker->arena, guint32, end - at)};
   (has_bits && end - at <= batch->n_matches * SEEK_COST ? pick_by_mask : pick_by_seeking)(
       batch, input, at, end, &cells);
   return cells;
 }
 
-static PsCells cells_of_dense(PsBatch *batch, const PsInput *input) {
+static PsScanCells cells_of_dense(PsBatch *batch, const PsInput *input) {
   guint32 n = batch->n_matches;
   PsDatum *values = ps_arena_new(batch->worker->arena, PsDatum, n);
   if (ps_input_is_flat(input)) {
@@ -251,9 +250,9 @@ static PsCells cells_of_dense(PsBatch *batch, const PsInput *input) {
     const guint32 *at = input->copy != NULL ? batch->offsets : ps_batch_positions(batch);
     for (guint32 i = 0; i < n; i++) values[i].ordinal = codes[at[i]];
   }
-  if (!ps_column_has_gaps(&input->column)) return (PsCells){values, n, NULL};
+  if (!ps_column_has_gaps(&input->column)) return (PsScanCells){values, n, NULL};
 
-  PsCells cells = {values, 0, ps_arena_new(batch->worker->arena, guint32, n)};
+  PsScanCells cells = {values, 0, ps_arena_new(batch->worker->arena, guint32, n)};
   for (guint32 i = 0; i < n; i++) {
     cells.owners[cells.n_values] = i;
     values[cells.n_values] = values[i];
@@ -263,23 +262,23 @@ static PsCells cells_of_dense(PsBatch *batch, const PsInput *input) {
 }
 
 /* The usual number, decoded in one sweep. */
-static PsCells cells_of_plain(PsBatch *batch, const PsInput *input) {
+static PsScanCells cells_of_plain(PsBatch *batch, const PsInput *input) {
   guint32 n = batch->n_matches;
   PsDatum *values = ps_arena_new(batch->worker->arena, PsDatum, n);
   const guint32 *codes = ps_batch_codes(batch, input);
   gint64 base = input->column.coding.min;
   for (guint32 i = 0; i < n; i++) values[i].ordinal = base + codes[i];
-  return (PsCells){values, n, NULL};
+  return (PsScanCells){values, n, NULL};
 }
 
-PsCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form) {
+PsScanCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form) {
   if (input->column.coding.id == PS_DERIVED_ID)
     return ps_batch_compute(batch, ps_frame_prune(ps_batch_frame(batch)), input->number, form,
                             NULL);
   if (ps_input_is_flat(input) && input->dictionary == NULL && !ps_column_has_gaps(&input->column))
     return cells_of_plain(batch, input);
-  PsCells cells = ps_column_is_list(&input->column) ? cells_of_list(batch, input)
-                                                    : cells_of_dense(batch, input);
+  PsScanCells cells = ps_column_is_list(&input->column) ? cells_of_list(batch, input)
+                                                        : cells_of_dense(batch, input);
   PsDatum *values = cells.values;
   if (form == PS_AS_CODES) return cells;
   if (form == PS_AS_IDS && input->ids.lexicon != NULL) {

@@ -106,11 +106,11 @@ const guint32 *ps_batch_shared_codes(PsBatch *batch, PsInput *input);
 void ps_batch_locate(const PsBatch *batch, guint32 *matches, guint32 n);
 
 /* The values that the matches have in one column; none on failure. */
-PsCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form);
+PsScanCells ps_batch_cells(PsBatch *batch, const PsInput *input, PsValueForm form);
 
 /* Returns: the matches, whole. */
 PsFrame *ps_batch_frame(PsBatch *batch);
 
 /* The values of the plan's @input in @frame, owned by the items of @outer; none on failure. */
-PsCells ps_batch_compute(PsBatch *batch, PsFrame *frame, guint input, PsValueForm form,
-                         const PsColumn *outer);
+PsScanCells ps_batch_compute(PsBatch *batch, PsFrame *frame, guint input, PsValueForm form,
+                             const PsColumn *outer);

@@ -71,7 +71,7 @@ PsCandidates *ps_candidates_new(PsBatch *batch) {
   return candidates;
 }
 
-static gboolean are_all_past_page(const PsRecords *records, PsCells first_keys) {
+static gboolean are_all_past_page(const PsRecords *records, PsScanCells first_keys) {
   /* Missing values sort last, so they are past the page if any value is. */
   for (guint32 i = 0; i < first_keys.n_values; i++)
     if (!is_past_page(records, first_keys.values[i])) return FALSE;
@@ -82,7 +82,7 @@ static void offer_batch(PsBatch *batch) {
   const PsWorker *worker = batch->worker;
   const PsGrouping *sort = worker->run->plan->records;
   PsRecords *records = &worker->partial->records;
-  PsCells keys[PS_MAX_SORT_KEYS] = {0};
+  PsScanCells keys[PS_MAX_SORT_KEYS] = {0};
   for (guint k = 0; k < sort->keys->len; k++) {
     keys[k] = ps_key_cells(batch, ps_grouping_key(sort, k), PS_AS_DATA);
     if (k == 0 && are_all_past_page(records, keys[0])) return;

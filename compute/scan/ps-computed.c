@@ -13,7 +13,7 @@ PsFrame *ps_batch_frame(PsBatch *batch) {
 }
 
 /* Equal texts mostly have one address, in a dictionary or a statement, which spares the lexicon. */
-static void number_texts(PsCells *cells, PsLexicon *lexicon, PsBudget *budget) {
+static void number_texts(PsScanCells *cells, PsLexicon *lexicon, PsBudget *budget) {
   struct {
     const char *text;
     guint32 id;
@@ -26,17 +26,17 @@ static void number_texts(PsCells *cells, PsLexicon *lexicon, PsBudget *budget) {
   }
 }
 
-PsCells ps_batch_compute(PsBatch *batch, PsFrame *frame, guint input, PsValueForm form,
-                         const PsColumn *outer) {
+PsScanCells ps_batch_compute(PsBatch *batch, PsFrame *frame, guint input, PsValueForm form,
+                             const PsColumn *outer) {
   static guint32 no_owners[1];
   PsRun *run = batch->worker->run;
   const PsColumn *column = run->plan->inputs->pdata[input];
   const PsDerived *derived = ps_column_derived(column);
   const PsExpr stored = {.kind = PS_EXPR_COLUMN, .type = column->type, .column = column};
-  PsCells cells;
+  PsScanCells cells;
   if (!ps_frame_cells(frame, derived != NULL ? derived->expr : &stored, ps_column_scope(column),
                       outer, &cells))
-    return (PsCells){.owners = no_owners};
+    return (PsScanCells){.owners = no_owners};
   if (form == PS_AS_IDS && column->type.kind == PS_TEXT)
     number_texts(&cells, ps_run_lexicon(run, input), &run->budget);
   return cells;

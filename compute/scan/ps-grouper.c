@@ -46,7 +46,7 @@ PsGrouper *ps_grouper_new(PsBatch *batch, const PsGrid *grids, guint n_grids) {
   return grouper;
 }
 
-static Spread spread_out(PsCells cells, const PsBatch *batch) {
+static Spread spread_out(PsScanCells cells, const PsBatch *batch) {
   if (cells.owners == NULL) return (Spread){cells.values, NULL};
   return (Spread){cells.values, ps_owners_spread(cells.owners, cells.n_values, batch->n_matches,
                                                  batch->worker->arena)};
@@ -109,7 +109,7 @@ static void add_by_grid(const Delivery *delivery, const PsGrid *grid, guint32 *g
 }
 
 /* Matches without a value are left out, so a sparse facet costs only what it has. */
-static void add_by_values(const Delivery *delivery, PsCells cells) {
+static void add_by_values(const Delivery *delivery, PsScanCells cells) {
   Members members = {ps_arena_new(delivery->batch->worker->arena, guint32, cells.n_values),
                      cells.owners, cells.n_values};
   for (guint32 i = 0; i < cells.n_values; i++) {
@@ -164,7 +164,7 @@ static void add_by_hashing(const Delivery *delivery) {
   guint n_keys = grouping->keys->len;
   Spread keys[PS_MAX_KEYS];
   for (guint k = 0; k < n_keys; k++) {
-    PsCells cells = ps_key_cells(delivery->batch, ps_grouping_key(grouping, k), PS_AS_IDS);
+    PsScanCells cells = ps_key_cells(delivery->batch, ps_grouping_key(grouping, k), PS_AS_IDS);
     if (n_keys == 1 && (grouping->drops_missing || cells.owners == NULL)) {
       add_by_values(delivery, cells);
       return;

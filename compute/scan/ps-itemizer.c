@@ -47,7 +47,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Itemizer, itemizer_clear)
 /* Returns: the deepest level that @scope lies in. */
 static guint find_level(const Itemizer *self, const PsColumn *scope) {
   guint level = self->n_levels - 1;
-  while (!ps_field_lies_in(scope, self->levels[level].scope)) level--;
+  while (!ps_field_is_within(scope, self->levels[level].scope)) level--;
   return level;
 }
 
@@ -70,7 +70,7 @@ static gboolean read_lane(Itemizer *self, guint input, PsValueForm form, const P
   PsWorker *worker = self->batch->worker;
   lane->level = find_level(self, ps_column_scope(worker->run->plan->inputs->pdata[input]));
   const PsColumn *anchor = self->levels[lane->level].scope;
-  PsCells cells = ps_batch_compute(self->batch, self->frame, input, form, anchor);
+  PsScanCells cells = ps_batch_compute(self->batch, self->frame, input, form, anchor);
   if (worker->pins.error != NULL) return FALSE;
   if (key != NULL) ps_key_apply_to_cells(key, worker->run->plan->schema->zone, &cells);
   lane->values = cells.values;
@@ -197,9 +197,9 @@ static gboolean deliver(Itemizer *self) {
   self->n_rows = 0;
   for (const Level *level = self->levels; level < self->levels + self->n_levels; level++) {
     if (level->members == NULL) continue;
-    PsCells cells = {(PsDatum *)level->members->data, level->members->len,
-                     (guint32 *)level->records->data};
-    ps_cells_drop_repeats(&cells);
+    PsScanCells cells = {(PsDatum *)level->members->data, level->members->len,
+                         (guint32 *)level->records->data};
+    ps_scan_cells_drop_repeats(&cells);
     g_array_set_size(level->members, cells.n_values);
     for (guint32 i = 0; level->scope == NULL && i < cells.n_values; i++)
       ps_groups_at(self->groups, group_of(cells.values[i]))->n_records++;

@@ -16,7 +16,7 @@ enum {
 /* The calendar is slow, so its answers are remembered for each day or quarter of an hour. Most
  * zones start every unit on one; where they do not, the two ends disagree and nothing is
  * remembered. */
-static void apply_unit(const PsKey *key, GTimeZone *zone, const PsCells *cells) {
+static void apply_unit(const PsKey *key, GTimeZone *zone, const PsScanCells *cells) {
   struct {
     gint64 start, result;
   } memo[MEMO_SLOTS];
@@ -41,7 +41,7 @@ static int compare_ordinals(const void *a, const void *b) {
   return ps_datum_compare((PsType){PS_INTEGER, 0}, *(const PsDatum *)a, *(const PsDatum *)b);
 }
 
-void ps_cells_drop_repeats(PsCells *cells) {
+void ps_scan_cells_drop_repeats(PsScanCells *cells) {
   PsDatum *values = cells->values;
   guint32 n_kept = 0;
   for (guint32 from = 0, to = 0; from < cells->n_values; from = to) {
@@ -83,18 +83,18 @@ gboolean ps_keys_open(PsBatch *batch, const PsGrouping *grouping) {
   return TRUE;
 }
 
-void ps_key_apply_to_cells(const PsKey *key, GTimeZone *zone, PsCells *cells) {
+void ps_key_apply_to_cells(const PsKey *key, GTimeZone *zone, PsScanCells *cells) {
   if (key->unit != PS_UNIT_NONE) apply_unit(key, zone, cells);
   for (guint32 i = 0; key->unit == PS_UNIT_NONE && key->ranges != NULL && i < cells->n_values; i++)
     cells->values[i].ordinal = ps_ranges_find(key->ranges, cells->values[i].ordinal);
 }
 
-PsCells ps_key_cells(PsBatch *batch, const PsKey *key, PsValueForm form) {
+PsScanCells ps_key_cells(PsBatch *batch, const PsKey *key, PsValueForm form) {
   const PsInput *input = batch->inputs[key->input];
-  PsCells cells = ps_batch_cells(batch, input, form);
+  PsScanCells cells = ps_batch_cells(batch, input, form);
   ps_key_apply_to_cells(key, batch->worker->run->plan->schema->zone, &cells);
   if (cells.owners != NULL && (input->column.coding.flags & PS_STORED_REPEATS))
-    ps_cells_drop_repeats(&cells);
+    ps_scan_cells_drop_repeats(&cells);
   return cells;
 }
 

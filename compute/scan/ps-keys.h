@@ -23,13 +23,13 @@ static inline gboolean ps_key_is_one_digit(const PsGrouping *grouping, guint nth
 /* Opens the inputs of @grouping's keys. */
 gboolean ps_keys_open(PsBatch *batch, const PsGrouping *grouping);
 
-void ps_key_apply_to_cells(const PsKey *key, GTimeZone *zone, PsCells *cells);
+void ps_key_apply_to_cells(const PsKey *key, GTimeZone *zone, PsScanCells *cells);
 
 /* Leaves each owner with each of its ordinals once. @cells has owners. */
-void ps_cells_drop_repeats(PsCells *cells);
+void ps_scan_cells_drop_repeats(PsScanCells *cells);
 
 /* As ps_batch_cells(), but after ps_key_apply(), and with no match having one value twice. */
-PsCells ps_key_cells(PsBatch *batch, const PsKey *key, PsValueForm form);
+PsScanCells ps_key_cells(PsBatch *batch, const PsKey *key, PsValueForm form);
 
 /* A grouping whose keys have so few codes in this segment that, read as the digits of one number,
  * they can index an array. That spares each record a hash lookup. */

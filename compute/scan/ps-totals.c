@@ -89,7 +89,8 @@ static void add_codes(Total *total, PsBatch *batch) {
 static void add_values(const PsTotals *totals, guint accumulator, PsBatch *batch) {
   const PsRun *run = batch->worker->run;
   const PsGatherer *gatherer = ps_gatherer(ps_plan_accumulator(run->plan, accumulator)->kind);
-  PsCells cells = ps_batch_cells(batch, totals->by_accumulator[accumulator].input, gatherer->form);
+  PsScanCells cells =
+      ps_batch_cells(batch, totals->by_accumulator[accumulator].input, gatherer->form);
   for (const Target *target = totals->targets; target < totals->targets + totals->n_targets;
        target++) {
     PsFeed feed = {ps_groups_state(target->groups, target->index, accumulator), 0, NULL,

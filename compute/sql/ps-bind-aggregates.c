@@ -145,8 +145,8 @@ static gboolean bind_parts(const PsBinder *outer, const PsSqlNode *call, const F
       (form->takes == A_NUMBER_AND_LEVEL &&
        !bind_level(&binder, call->args[1], &aggregate->metric.level)))
     return FALSE;
-  if (ps_field_lies_in(within, scope)) scope = within;
-  if (scope != NULL && within != NULL && !ps_field_lies_in(scope, within))
+  if (ps_field_is_within(within, scope)) scope = within;
+  if (scope != NULL && within != NULL && !ps_field_is_within(scope, within))
     return ps_bind_fail(&binder, call->place, "\"%s\" does not lie in \"%s\"; write WITHIN RECORD",
                         scope->name, within->name);
   binder.clause = "FILTER";

@@ -15,7 +15,7 @@ static const PsColumn *bind_repeated(const PsBinder *binder, const PsSqlNode *ex
   const PsColumn *field = ps_bind_field(binder, exists->text, exists->place);
   if (field == NULL) return NULL;
   for (const PsEnclosure *outer = binder->enclosure; outer != NULL; outer = outer->outer)
-    if (ps_field_scope(field) != NULL && ps_field_lies_in(outer->field, ps_field_scope(field)))
+    if (ps_field_scope(field) != NULL && ps_field_is_within(outer->field, ps_field_scope(field)))
       return ps_bind_refuse(
           binder, exists->place,
           "pairing the items of \"%s\" with one another is not supported; compare "
@@ -53,7 +53,7 @@ const PsExpr *ps_bind_exists(const PsBinder *binder, const PsSqlNode *node) {
 
 static void mention(const Lift *lift, const PsColumn *scope, gboolean asks_for_none,
                     PsPlace place) {
-  for (; lift->mentions != NULL && !ps_field_lies_in(lift->scope, scope);
+  for (; lift->mentions != NULL && !ps_field_is_within(lift->scope, scope);
        scope = ps_scope_above(scope))
     if (ps_field_is_group(scope))
       g_array_append_vals(lift->mentions, &(PsMention){scope, place, asks_for_none, FALSE}, 1);
@@ -89,7 +89,7 @@ static const PsExpr *lift_test(const Lift *lift, const PsSqlNode *node, gboolean
   if (test != NULL) test = ps_expr_as_condition(&binder->maker, test, binder->clause);
   const PsColumn *scope;
   if (test == NULL || !ps_bind_scope(binder, test, &scope)) return NULL;
-  if (ps_field_lies_in(lift->scope, scope)) return test;
+  if (ps_field_is_within(lift->scope, scope)) return test;
 
   const PsColumn *common = ps_scope_common(scope, lift->scope);
   gboolean is_unequal = test->kind == PS_EXPR_COMPARE && test->outcomes == (PS_LESS | PS_GREATER);
@@ -165,7 +165,7 @@ static gboolean is_read(const PsSelect *select, const PsColumn *group) {
 
 static gboolean is_grouped_in(const PsSelect *select, const PsColumn *group) {
   for (guint i = 0; i < select->keys->len; i++)
-    if (ps_field_lies_in(ps_expr_scope(select->keys->pdata[i]), group)) return TRUE;
+    if (ps_field_is_within(ps_expr_scope(select->keys->pdata[i]), group)) return TRUE;
   return FALSE;
 }
 
@@ -187,7 +187,7 @@ gboolean ps_bind_check_filters(const PsBinder *binder) {
 static gboolean counts_without(const PsSelect *select, const PsColumn *group) {
   for (guint i = 0; i < select->aggregates->len; i++) {
     const PsExpr *argument = ps_select_aggregate(select, i)->argument;
-    if (argument == NULL || !ps_field_lies_in(ps_expr_scope(argument), group))
+    if (argument == NULL || !ps_field_is_within(ps_expr_scope(argument), group))
       return !is_grouped_in(select, group);
   }
   return FALSE;

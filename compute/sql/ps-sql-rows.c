@@ -29,7 +29,7 @@ static gboolean watch_check(const Watch *watch) {
 static gboolean add_cell(Watch *watch, PsRows *rows, const PsValue *value) {
   gsize n_steps = watch->n_bytes / BYTES_BETWEEN_CHECKS;
   ps_rows_add_cell(rows, value);
-  watch->n_bytes += ps_cells_measure(value, 1);
+  watch->n_bytes += ps_values_measure(value, 1);
   return watch->n_bytes / BYTES_BETWEEN_CHECKS == n_steps || watch_check(watch);
 }
 

@@ -72,7 +72,7 @@ static gboolean sort_union(const PsExprMaker *maker, const PsSqlSort *term, PsSq
   guint column;
   if (!ps_bind_output_term(&binder, query->selects->outputs, term->value, FALSE, &column))
     return FALSE;
-  if (column == G_MAXUINT)
+  if (column == PS_NO_OUTPUT)
     return ps_bind_fail(&binder, place,
                         "a UNION ALL is ordered by the names or positions of its columns; select "
                         "this, and name it with AS");

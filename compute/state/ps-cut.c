@@ -80,22 +80,23 @@ static PsCeilings join_ceilings(PsCeilings a, PsCeilings b) {
   return (PsCeilings){MAX(a.highest, b.highest), a.sum + b.sum};
 }
 
-static void add_cuts(PsCuts *cuts, PsCuts other) {
+static void add_cuts(PsGroupCuts *cuts, PsGroupCuts other) {
   if (cuts->n_cuts > 0)
-    other = (PsCuts){cuts->n_cuts + other.n_cuts, join_ceilings(cuts->ceilings, other.ceilings),
-                     join_ceilings(cuts->deeper, other.deeper)};
+    other =
+        (PsGroupCuts){cuts->n_cuts + other.n_cuts, join_ceilings(cuts->ceilings, other.ceilings),
+                      join_ceilings(cuts->deeper, other.deeper)};
   *cuts = other;
 }
 
-void ps_cuts_put(const PsCuts *cuts, GString *out) {
+void ps_group_cuts_put(const PsGroupCuts *cuts, GString *out) {
   ps_wire_put(out, cuts->n_cuts);
   if (cuts->n_cuts == 0) return;
   ps_put(out, &cuts->ceilings, sizeof cuts->ceilings);
   ps_put(out, &cuts->deeper, sizeof cuts->deeper);
 }
 
-void ps_cuts_take(PsCuts *cuts, PsReader *reader) {
-  PsCuts other = {.n_cuts = (guint32)ps_wire_take_up_to(reader, G_MAXUINT16)};
+void ps_group_cuts_take(PsGroupCuts *cuts, PsReader *reader) {
+  PsGroupCuts other = {.n_cuts = (guint32)ps_wire_take_up_to(reader, G_MAXUINT16)};
   if (other.n_cuts == 0) return;
   ps_take(reader, &other.ceilings, sizeof other.ceilings);
   ps_take(reader, &other.deeper, sizeof other.deeper);
@@ -129,10 +130,10 @@ gboolean ps_cut_is_safe(const PsGroups *groups) {
   return ps_grouping_n_wanted(groups->grouping) == 0 || count_local_terms(groups) > 0;
 }
 
-static GArray *choose_safely(const PsGroups *groups, PsCuts *cuts) {
+static GArray *choose_safely(const PsGroups *groups, PsGroupCuts *cuts) {
   g_autoptr(GArray) chosen = ps_groups_rank(groups, count_local_terms(groups), NULL);
   if (chosen == NULL || chosen->len == groups->n_groups) return NULL;
-  add_cuts(cuts, (PsCuts){.n_cuts = 1});
+  add_cuts(cuts, (PsGroupCuts){.n_cuts = 1});
   return g_steal_pointer(&chosen);
 }
 
@@ -140,7 +141,7 @@ static gboolean sinks(Bound bound, double ceiling) {
   return bound == AT_MOST_THEIR_SUM && ceiling < 0;
 }
 
-static GArray *choose_by_score(PsGroups *groups, guint64 depth, PsCuts *cuts) {
+static GArray *choose_by_score(PsGroups *groups, guint64 depth, PsGroupCuts *cuts) {
   g_autofree PsValueRun *scores = list_scores(groups);
   double ceiling = nth_best(groups, scores, depth + 1);
   /* Where the best do not stand out, no proof is to be expected. */
@@ -156,11 +157,11 @@ static GArray *choose_by_score(PsGroups *groups, guint64 depth, PsCuts *cuts) {
   double deeper = ps_groups_are_many(groups, depth * PS_DEEPER)
                       ? nth_best(groups, scores, depth * PS_DEEPER + 1)
                       : -INFINITY;
-  add_cuts(cuts, (PsCuts){1, ceiling_of(ceiling), ceiling_of(deeper)});
+  add_cuts(cuts, (PsGroupCuts){1, ceiling_of(ceiling), ceiling_of(deeper)});
   return chosen;
 }
 
-GArray *ps_cut_choose(PsGroups *groups, guint64 depth, PsCuts *cuts) {
+GArray *ps_cut_choose(PsGroups *groups, guint64 depth, PsGroupCuts *cuts) {
   if (!ps_groups_are_many(groups, depth)) return NULL;
   if (ps_cut_is_safe(groups)) return choose_safely(groups, cuts);
   return bound_of(groups) != UNBOUNDED ? choose_by_score(groups, depth, cuts) : NULL;
@@ -179,12 +180,13 @@ static double best_case(Bound bound, double score, guint32 n_cuts, PsCeilings ce
   return known + unknown + (fabs(known) + unknown) * ROUNDING;
 }
 
-static guint32 count_silent(const PsGroups *groups, guint32 index, const PsCuts *cuts) {
+static guint32 count_silent(const PsGroups *groups, guint32 index, const PsGroupCuts *cuts) {
   return cuts->n_cuts - MIN(ps_groups_at(groups, index)->n_cuts, cuts->n_cuts);
 }
 
 /* Returns: a score that the wanted groups are sure to reach, going by the complete ones. */
-static double find_assured(const PsGroups *groups, const PsValueRun *scores, const PsCuts *cuts) {
+static double find_assured(const PsGroups *groups, const PsValueRun *scores,
+                           const PsGroupCuts *cuts) {
   g_autofree PsValueRun *complete =
       g_memdup2(scores, sizeof *scores + scores->n_values * sizeof(gint64));
   complete->n_values = 0;
@@ -194,7 +196,8 @@ static double find_assured(const PsGroups *groups, const PsValueRun *scores, con
   return last_wanted(groups, complete);
 }
 
-PsVerdict ps_cut_judge(const PsGroups *groups, const PsCuts *cuts, GArray *chosen, double *rest) {
+PsCutVerdict ps_cut_judge(const PsGroups *groups, const PsGroupCuts *cuts, GArray *chosen,
+                          double *rest) {
   Bound bound = bound_of(groups);
   if (bound == UNBOUNDED) return PS_VERDICT_NO_CUT;
   g_autofree PsValueRun *scores = list_scores(groups);

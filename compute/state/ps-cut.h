@@ -17,13 +17,13 @@ typedef struct {
   guint32 n_cuts;
   PsCeilings ceilings;
   PsCeilings deeper; /* had the nodes sent PS_DEEPER times as many groups */
-} PsCuts;
+} PsGroupCuts;
 
 enum { PS_DEEPER = 16 };
 
-void ps_cuts_put(const PsCuts *cuts, GString *out);
-/* Merges in what ps_cuts_put() wrote. */
-void ps_cuts_take(PsCuts *cuts, PsReader *reader);
+void ps_group_cuts_put(const PsGroupCuts *cuts, GString *out);
+/* Merges in what ps_group_cuts_put() wrote. */
+void ps_group_cuts_take(PsGroupCuts *cuts, PsReader *reader);
 
 /* Whether each group's records all lie in one shard. */
 gboolean ps_groups_are_disjoint(const PsGroups *groups);
@@ -38,18 +38,19 @@ gboolean ps_cut_is_safe(const PsGroups *groups);
 
 /* Chooses about @depth of one node's groups, which is more than are wanted, and notes in @cuts.
  * Returns: (transfer full): their guint32 indexes, or NULL if all had better be sent. */
-GArray *ps_cut_choose(PsGroups *groups, guint64 depth, PsCuts *cuts);
+GArray *ps_cut_choose(PsGroups *groups, guint64 depth, PsGroupCuts *cuts);
 
 typedef enum {
   PS_VERDICT_PROVEN,    /* the wanted groups are among the chosen, which are complete */
   PS_VERDICT_LIKELY,    /* they should be, but some of the chosen lack a node's part */
   PS_VERDICT_GO_DEEPER, /* a group that nobody sent may be wanted, but a deeper cut should do */
   PS_VERDICT_NO_CUT,
-} PsVerdict;
+} PsCutVerdict;
 
 /* Judges the merged @groups of all nodes. For the first two verdicts, adds guint32 indexes to
  * @chosen, and sets @rest to a score that no other group exceeds. */
-PsVerdict ps_cut_judge(const PsGroups *groups, const PsCuts *cuts, GArray *chosen, double *rest);
+PsCutVerdict ps_cut_judge(const PsGroups *groups, const PsGroupCuts *cuts, GArray *chosen,
+                          double *rest);
 
 /* Whether as many of the complete @groups as are wanted score above @rest. */
 gboolean ps_cut_confirm(const PsGroups *groups, double rest);

@@ -171,7 +171,7 @@ void ps_findings_put(PsFindings *findings, GString *out) {
     const PsAsk *ask = &brief->asks[i];
     const PsReport *report = &findings->reports[i];
     if (ask->counting != PS_COUNT_NOT) ps_census_put(&report->census, out);
-    if (ask->kind == PS_ASK_BEST) ps_cuts_put(&report->cuts, out);
+    if (ask->kind == PS_ASK_BEST) ps_group_cuts_put(&report->cuts, out);
     if (ps_ask_is_open(ask)) ps_wire_put(out, (guint64)report->is_lean);
     if (ask->kind != PS_ASK_NOTHING)
       put_groups(brief, ask, &partial->groups[i], detail_of(ask, report->is_lean), out);
@@ -183,7 +183,7 @@ void ps_findings_put(PsFindings *findings, GString *out) {
 
 static void take_grouping(const PsAsk *ask, PsGroups *groups, PsReport *report, PsReader *reply) {
   if (ask->counting != PS_COUNT_NOT) ps_census_take(&report->census, reply, &groups->run->budget);
-  if (ask->kind == PS_ASK_BEST) ps_cuts_take(&report->cuts, reply);
+  if (ask->kind == PS_ASK_BEST) ps_group_cuts_take(&report->cuts, reply);
   gboolean is_lean = ps_ask_is_open(ask) && ps_wire_take_up_to(reply, TRUE);
   report->is_lean |= is_lean;
   if (ask->kind != PS_ASK_NOTHING) ps_groups_take(groups, detail_of(ask, is_lean), reply);

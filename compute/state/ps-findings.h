@@ -8,7 +8,7 @@
 /* What comes with the groups of one grouping. */
 typedef struct {
   gboolean is_lean; /* only the states that order them are complete */
-  PsCuts cuts;
+  PsGroupCuts cuts;
   PsCensus census;
 } PsReport;
 

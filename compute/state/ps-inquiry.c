@@ -104,7 +104,7 @@ static gboolean count_groups(const Line *line, guint64 *n_total) {
 static gboolean judge_cut(const Line *line) {
   Progress *progress = line->progress;
   g_autoptr(GArray) chosen = g_array_new(FALSE, FALSE, sizeof(guint32));
-  PsVerdict verdict = ps_cut_judge(line->known, &line->report->cuts, chosen, &progress->rest);
+  PsCutVerdict verdict = ps_cut_judge(line->known, &line->report->cuts, chosen, &progress->rest);
   ps_groups_keep(line->known, chosen);
   if (verdict == PS_VERDICT_PROVEN) return TRUE;
 

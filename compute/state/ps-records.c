@@ -158,7 +158,7 @@ static void fetch_record(PsRun *run, const PsSegment *segment, guint32 position,
     const PsValue *value;
     if (!ps_frame_show(frame, derived->expr, NULL, &value)) return;
     ps_rows_add_cell(rows, value);
-    ps_budget_charge(&run->budget, (gssize)ps_cells_measure(value, 1));
+    ps_budget_charge(&run->budget, (gssize)ps_values_measure(value, 1));
   }
 }
 

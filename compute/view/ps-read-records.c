@@ -212,7 +212,7 @@ static PsViewQuestion share_of(PsViewQuestion question, const PsPartition *parti
   guint64 n_records = 0;
   for (guint i = 0; i < partition->slices->len; i++) {
     const PsSlice *slice = &g_array_index(partition->slices, PsSlice, i);
-    if (ps_shards_have(shards, slice->shard)) n_records += slice->n_records - slice->n_dead;
+    if (ps_shards_have(shards, slice->shard)) n_records += ps_slice_n_live(slice);
   }
   if (n_records >= question.n_records) return question;
   double share = (double)n_records / (double)question.n_records;

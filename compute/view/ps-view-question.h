@@ -40,10 +40,6 @@ static inline void ps_view_put_blob(GString *out, PsBlob blob) {
 
 /* Returns: (transfer none): bytes within the input. */
 static inline PsBlob ps_view_take_blob(PsReader *reader) {
-  PsBlob blob = {.length = ps_take_u32(reader)};
-  if (!ps_reader_has(reader, blob.length, 1)) return ps_blob_of_text("");
-  blob.bytes = reader->next;
-  reader->next += blob.length;
-  reader->n_left -= blob.length;
-  return blob;
+  PsReader part = ps_take_part(reader);
+  return part.failed ? ps_blob_of_text("") : ps_blob_of_rest(&part);
 }

@@ -22,8 +22,8 @@ PsRegistry *ps_catalog_registry(PsCatalog *catalog);
 GPtrArray *ps_catalog_names(PsCatalog *catalog);
 
 /* Returns: (transfer full): version @number of @table as it was published or, for 0, the latest
- * edition of its current one. If there is none,
- * the error is PS_ERROR_NOT_FOUND and says what there is. */
+ * edition of its current one. If there is none, the error is PS_ERROR_NOT_FOUND and says what there
+ * is. */
 PsVersion *ps_catalog_version(PsCatalog *catalog, const char *table, guint64 number,
                               GError **error);
 

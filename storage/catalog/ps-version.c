@@ -195,8 +195,7 @@ static void drop_empty(PsVersion *version) {
     const PsPartition *partition = version->known->pdata[i];
     GArray *slices = partition->slices;
     for (guint k = slices->len; k-- > 0;)
-      if (g_array_index(slices, PsSlice, k).n_dead == g_array_index(slices, PsSlice, k).n_records)
-        g_array_remove_index(slices, k);
+      if (ps_slice_n_live(&g_array_index(slices, PsSlice, k)) == 0) g_array_remove_index(slices, k);
     if (slices->len == 0 && partition->absorbed == NULL)
       g_ptr_array_remove_index_fast(version->known, i);
   }
@@ -231,7 +230,7 @@ void ps_version_seal(PsVersion *version) {
     find_bounds(version->schema, partition);
     for (guint k = 0; k < partition->slices->len; k++) {
       PsPlacedSlice placed = {g_array_index(partition->slices, PsSlice, k), i};
-      partition->n_records += placed.slice.n_records - placed.slice.n_dead;
+      partition->n_records += ps_slice_n_live(&placed.slice);
       g_array_append_val(version->placed, placed);
     }
     version->change.n_records += partition->n_records;

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "storage/value/ps-bytes.h"
+
 typedef struct {
   const guint8 *bytes; /* NULL if absent, which differs from empty only where a header says so */
   gsize length;
@@ -17,6 +19,18 @@ static inline PsBlob ps_blob_of_text(const char *text) {
 
 static inline PsBlob ps_blob_of_string(const GString *string) {
   return (PsBlob){(const guint8 *)string->str, string->len};
+}
+
+/* The bytes of a variable, as they are in memory. */
+#define PS_BLOB_OF(variable) ((PsBlob){(const guint8 *)&(variable), sizeof(variable)})
+
+/* What @reader has yet to read. */
+static inline PsBlob ps_blob_of_rest(const PsReader *reader) {
+  return (PsBlob){reader->next, reader->n_left};
+}
+
+static inline PsReader ps_reader_of_blob(PsBlob blob) {
+  return (PsReader){blob.bytes, blob.length, FALSE};
 }
 
 /* By unsigned bytes, which is HBase's order. */

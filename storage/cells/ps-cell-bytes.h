@@ -9,10 +9,6 @@
 void ps_put_blob(GString *out, PsBlob blob);
 PsBlob ps_take_blob(PsReader *reader);
 
-static inline PsReader ps_reader_of_blob(PsBlob blob) {
-  return (PsReader){blob.bytes, blob.length, FALSE};
-}
-
 /* Starts a blob, whose bytes are those appended until it is ended. Returns: its @start. */
 gsize ps_put_blob_start(GString *out);
 void ps_put_blob_end(GString *out, gsize start);

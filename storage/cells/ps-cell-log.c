@@ -143,16 +143,16 @@ static gboolean take_step(Applier *applier, StepFunc step, gconstpointer data, G
   g_autoptr(GBytes) receipt = NULL;
   if (!ps_live_write(live, applier->batch, error)) return FALSE;
   applier->written_clock = applier->shard->clock;
-  if (!ps_live_get(live, PS_OWN_BLOB(key), &receipt, error)) return FALSE;
+  if (!ps_live_get(live, PS_BLOB_OF(key), &receipt, error)) return FALSE;
   ps_live_batch_empty(applier->batch);
   if (receipt == NULL) {
     if ((receipt = make_receipt(applier, step, data, error)) == NULL) return FALSE;
-    ps_live_batch_put(applier->batch, PS_OWN_BLOB(key), ps_blob_of_bytes(receipt), (PsBlob){0});
+    ps_live_batch_put(applier->batch, PS_BLOB_OF(key), ps_blob_of_bytes(receipt), (PsBlob){0});
   }
   PsReader reader = ps_reader_of_bytes(receipt);
   guint8 verdict = ps_take_u8(&reader);
   if (verdict == 0)
-    ps_blob_append(applier->entry->outcome, (PsBlob){reader.next, reader.n_left});
+    ps_blob_append(applier->entry->outcome, ps_blob_of_rest(&reader));
   else
     g_set_error_literal(&applier->entry->refusal, PS_CELL_ERROR, verdict - 1,
                         ps_take_text(&reader));
@@ -197,9 +197,8 @@ static gboolean mutate(Applier *applier, PsReader *command, GError **error) {
 
 static gboolean journal_step(Applier *applier, gconstpointer data, GString *outcome,
                              GError **error) {
-  const PsReader *operation = data;
-  return ps_journal_apply(applier->shard->live, (PsBlob){operation->next, operation->n_left},
-                          applier->batch, outcome, error);
+  return ps_journal_apply(applier->shard->live, ps_blob_of_rest(data), applier->batch, outcome,
+                          error);
 }
 
 /* Its outcome is whether it was carried out. */
@@ -264,17 +263,17 @@ static gboolean carry_out(Applier *applier, PsReader command, GError **error) {
 static gboolean take_part(Applier *applier, PsReader *command, GError **error) {
   guint32 number = ps_take_u32(command);
   gboolean is_last = ps_take_u8(command) != 0;
-  PsBlob part = {command->next, command->n_left};
+  PsBlob part = ps_blob_of_rest(command);
   if (!is_last) {
     PsOwnKey key = key_for(applier, PS_OWN_PART, number);
-    ps_live_batch_put(applier->batch, PS_OWN_BLOB(key), part, (PsBlob){0});
+    ps_live_batch_put(applier->batch, PS_BLOB_OF(key), part, (PsBlob){0});
     return TRUE;
   }
   g_autoptr(GString) whole = g_string_new(NULL);
   for (guint32 i = 0; i < number; i++) {
     PsOwnKey key = key_for(applier, PS_OWN_PART, i);
     g_autoptr(GBytes) earlier = NULL;
-    if (!ps_live_get(applier->shard->live, PS_OWN_BLOB(key), &earlier, error)) return FALSE;
+    if (!ps_live_get(applier->shard->live, PS_BLOB_OF(key), &earlier, error)) return FALSE;
     if (earlier == NULL) return fail_unknown(error);
     ps_blob_append(whole, ps_blob_of_bytes(earlier));
   }
@@ -298,7 +297,7 @@ static gboolean take_command(Applier *applier, GError **error) {
 static gboolean write_position(PsCellShard *shard, PsLiveBatch *batch, PsLogPosition position,
                                GError **error) {
   PsOwnKey key = ps_own_key(PS_OWN_POSITION, 0);
-  ps_live_batch_put(batch, PS_OWN_BLOB(key), PS_OWN_BLOB(position), (PsBlob){0});
+  ps_live_batch_put(batch, PS_BLOB_OF(key), PS_BLOB_OF(position), (PsBlob){0});
   if (!ps_live_write(shard->live, batch, error)) return FALSE;
   shard->position = position;
   return TRUE;
@@ -353,7 +352,7 @@ gboolean ps_cell_shard_take_log(PsCellShard *shard, PsShardLog *log, GError **er
   PsOwnKey key = ps_own_key(PS_OWN_POSITION, 0);
   g_autoptr(GBytes) stored = NULL;
   shard->log = log;
-  if (!ps_live_get(shard->live, PS_OWN_BLOB(key), &stored, error)) return FALSE;
+  if (!ps_live_get(shard->live, PS_BLOB_OF(key), &stored, error)) return FALSE;
   if (stored == NULL) return TRUE;
   if (log == NULL)
     return ps_fail(error, PS_ERROR_REFUSED,

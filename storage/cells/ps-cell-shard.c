@@ -9,7 +9,6 @@
 
 /* No table has the id 0. */
 static const guint8 clock_key[] = {0, 0, 0, 0}, past_clock_key[] = {0, 0, 0, 0, 0};
-#define KEY(array) ((PsBlob){array, sizeof(array)})
 
 typedef struct {
   guint64 ms;
@@ -18,8 +17,9 @@ typedef struct {
 
 static gboolean read_clock(PsCellShard *shard, GError **error) {
   PsLiveIterator iterator;
-  ps_live_iterator_open(&iterator, shard->live, KEY(clock_key), KEY(past_clock_key), PS_LIVE_RANGE);
-  ps_live_iterator_seek(&iterator, KEY(clock_key));
+  ps_live_iterator_open(&iterator, shard->live, PS_BLOB_OF(clock_key), PS_BLOB_OF(past_clock_key),
+                        PS_LIVE_RANGE);
+  ps_live_iterator_seek(&iterator, PS_BLOB_OF(clock_key));
   if (iterator.key.bytes != NULL) {
     PsBlob value = ps_live_iterator_value(&iterator);
     StoredClock stored = {0};
@@ -306,7 +306,7 @@ static gboolean carry_out_once(Change *change, GError **error) {
   for (guint age = 0; age < 2; age++) {
     PsOwnKey key = ps_own_key_for(PS_OWN_CLIENT_RECEIPT, day_of(change->clock) - age, id, 0);
     g_autoptr(GBytes) receipt = NULL;
-    if (!ps_live_get(change->shard->live, PS_OWN_BLOB(key), &receipt, error)) return FALSE;
+    if (!ps_live_get(change->shard->live, PS_BLOB_OF(key), &receipt, error)) return FALSE;
     if (receipt == NULL) continue;
     PsReader outcome = ps_reader_of_bytes(receipt);
     ps_take_outcome(&outcome, change->mutation);
@@ -315,7 +315,7 @@ static gboolean carry_out_once(Change *change, GError **error) {
   if (!carry_out(change, error)) return FALSE;
   PsOwnKey key = ps_own_key_for(PS_OWN_CLIENT_RECEIPT, day_of(change->clock), id, 0);
   ps_put_outcome(g_string_truncate(bytes, 0), change->mutation);
-  ps_live_batch_put(change->batch, PS_OWN_BLOB(key), ps_blob_of_string(bytes), (PsBlob){0});
+  ps_live_batch_put(change->batch, PS_BLOB_OF(key), ps_blob_of_string(bytes), (PsBlob){0});
   change->n_bytes += sizeof key + bytes->len;
   return TRUE;
 }
@@ -325,7 +325,7 @@ static void record_time(const Change *change) {
   StoredClock stored = {(guint64)change->now_ms, change->clock};
   if (shard->log != NULL || change->now_ms != ps_clock_ms(shard->clock))
     ps_live_batch_put(
-        change->batch, KEY(clock_key),
+        change->batch, PS_BLOB_OF(clock_key),
         (PsBlob){(const guint8 *)&stored, shard->log != NULL ? sizeof stored : sizeof stored.ms},
         (PsBlob){0});
   if (shard->clock != 0 && day_of(change->clock) != day_of(shard->clock))

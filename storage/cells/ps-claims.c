@@ -16,8 +16,6 @@ typedef struct {
   guint32 words[2];
 } Key;
 
-#define BLOB(value) ((PsBlob){(const guint8 *)&(value), sizeof(value)})
-
 static Key key_of(guint32 id) {
   return (Key){{0, GUINT32_TO_BE(id)}};
 }
@@ -25,8 +23,8 @@ static Key key_of(guint32 id) {
 static gboolean read_claim(PsCellShard *shard, guint32 id, Claim *claim, GError **error) {
   Key key = key_of(id), end = key_of(id + 1);
   PsLiveIterator iterator;
-  ps_live_iterator_open(&iterator, shard->live, BLOB(key), BLOB(end), PS_LIVE_RANGE);
-  ps_live_iterator_seek(&iterator, BLOB(key));
+  ps_live_iterator_open(&iterator, shard->live, PS_BLOB_OF(key), PS_BLOB_OF(end), PS_LIVE_RANGE);
+  ps_live_iterator_seek(&iterator, PS_BLOB_OF(key));
   *claim = (Claim){0};
   if (iterator.key.bytes != NULL) {
     PsBlob value = ps_live_iterator_value(&iterator);
@@ -37,12 +35,12 @@ static gboolean read_claim(PsCellShard *shard, guint32 id, Claim *claim, GError 
 
 static void put_claim(PsLiveBatch *batch, guint32 id, Claim claim) {
   Key key = key_of(id);
-  ps_live_batch_put(batch, BLOB(key), BLOB(claim), (PsBlob){0});
+  ps_live_batch_put(batch, PS_BLOB_OF(key), PS_BLOB_OF(claim), (PsBlob){0});
 }
 
 static void delete_rows(PsLiveBatch *batch, guint32 id) {
   guint32 first = GUINT32_TO_BE(id), end = GUINT32_TO_BE(id + 1);
-  ps_live_batch_delete_range(batch, BLOB(first), BLOB(end));
+  ps_live_batch_delete_range(batch, PS_BLOB_OF(first), PS_BLOB_OF(end));
 }
 
 static gboolean fail_dropped(const PsCellTable *table, GError **error) {

@@ -16,8 +16,6 @@ typedef struct {
   guint8 request[16], number[4];
 } PsOwnKey;
 
-#define PS_OWN_BLOB(key) ((PsBlob){(const guint8 *)&(key), sizeof(key)})
-
 static inline PsOwnKey ps_own_key(PsOwnTag tag, guint64 period) {
   PsOwnKey key = {{0, 0, 0, 0, 0xff}, .tag = (guint8)tag};
   memcpy(key.period, &(guint64){GUINT64_TO_BE(period)}, sizeof key.period);
@@ -34,10 +32,10 @@ static inline PsOwnKey ps_own_key_for(PsOwnTag tag, guint64 period, const guint6
 
 static inline gboolean ps_is_own_key(PsBlob key) {
   PsOwnKey any = ps_own_key(0, 0);
-  return ps_blob_has_prefix(key, PS_OWN_BLOB(any.prefix));
+  return ps_blob_has_prefix(key, PS_BLOB_OF(any.prefix));
 }
 
 static inline void ps_own_keys_delete_before(PsLiveBatch *batch, PsOwnTag tag, guint64 period) {
   PsOwnKey first = ps_own_key(tag, 0), end = ps_own_key(tag, period);
-  if (period > 0) ps_live_batch_delete_range(batch, PS_OWN_BLOB(first), PS_OWN_BLOB(end));
+  if (period > 0) ps_live_batch_delete_range(batch, PS_BLOB_OF(first), PS_BLOB_OF(end));
 }

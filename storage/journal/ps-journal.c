@@ -60,8 +60,7 @@ static guint64 number_in(PsBlob key, gsize at) {
 }
 
 static PsReader value_of(const PsLiveIterator *iterator) {
-  PsBlob value = ps_live_iterator_value(iterator);
-  return (PsReader){value.bytes, value.length, FALSE};
+  return ps_reader_of_blob(ps_live_iterator_value(iterator));
 }
 
 static void open_at(PsLiveIterator *iterator, const Journal *journal, const Key *from,
@@ -254,7 +253,7 @@ static void seal(Journal *journal, PsReader *operation) {
 
 gboolean ps_journal_apply(PsLive *live, PsBlob operation, PsLiveBatch *batch, GString *outcome,
                           GError **error) {
-  PsReader reader = {operation.bytes, operation.length, FALSE};
+  PsReader reader = ps_reader_of_blob(operation);
   PsJournalOperation kind = ps_take_u8(&reader);
   Journal journal = {live, ps_take_u64(&reader), .batch = batch};
   if (reader.failed || kind < PS_DO_APPEND || kind > PS_DO_DROP) return TRUE;
@@ -317,7 +316,7 @@ static gboolean answer_tables(const Journal *journal, GString *answer, GError **
 }
 
 gboolean ps_journal_answer(PsLive *live, PsBlob question, GString *answer, GError **error) {
-  PsReader reader = {question.bytes, question.length, FALSE};
+  PsReader reader = ps_reader_of_blob(question);
   PsJournalQuestion kind = ps_take_u8(&reader);
   Journal journal = {live, ps_take_u64(&reader), .batch = NULL};
   if (kind == PS_ASK_TABLES) return live == NULL || answer_tables(&journal, answer, error);
@@ -329,7 +328,7 @@ gboolean ps_journal_answer(PsLive *live, PsBlob question, GString *answer, GErro
 }
 
 static guint64 table_unless(PsBlob message, guint8 kind) {
-  PsReader reader = {message.bytes, message.length, FALSE};
+  PsReader reader = ps_reader_of_blob(message);
   return ps_take_u8(&reader) != kind ? ps_take_u64(&reader) : 0;
 }
 
@@ -345,7 +344,7 @@ gboolean ps_journal_is_sound(PsBlob key, PsBlob value) {
   if (key.length <= TAG_AT) return FALSE;
   if (key.bytes[TAG_AT] == HEAD) return value.length == sizeof(PsJournalHead);
   if (key.bytes[TAG_AT] != ENTRY) return TRUE;
-  PsReader changes = {value.bytes, value.length, FALSE};
+  PsReader changes = ps_reader_of_blob(value);
   PsEntryHead head;
   ps_take(&changes, &head, sizeof head);
   for (PsRowChange change; !changes.failed && ps_row_change_take(&changes, &change);) {

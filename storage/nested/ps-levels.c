@@ -39,6 +39,13 @@ void ps_levels_count(const char *levels, guint depth, GArray *counts) {
   }
 }
 
+guint32 ps_levels_total(const char *levels, guint depth) {
+  guint32 n_items = 0;
+  for (const char *entry = levels; is_entry(entry); entry += ENTRY_BYTES)
+    n_items += definition_of(entry) == depth;
+  return n_items;
+}
+
 void ps_levels_imply(const char *parent_levels, guint depth, guint32 n_values, GString *out) {
   if (n_values == 0) g_string_append(out, parent_levels);
   for (guint32 i = 0; i < n_values; i++) append_entry(out, i > 0 ? depth : 0, depth);

@@ -18,6 +18,9 @@ void ps_levels_extend(const char *parent_levels, guint depth, const guint32 *cou
 /* The reverse. Appends a guint32 to @counts for each item of the parent. */
 void ps_levels_count(const char *levels, guint depth, GArray *counts);
 
+/* Returns: how many values or items the field has in the whole record. */
+guint32 ps_levels_total(const char *levels, guint depth);
+
 /* Appends the levels of a field that has none stored. With @n_values, it is a leaf whose parent has
  * one item. Without, it is absent, and has the levels of its parent. */
 void ps_levels_imply(const char *parent_levels, guint depth, guint32 n_values, GString *out);

@@ -5,7 +5,7 @@
 typedef struct {
   GArray *slices; /* PsSlice: each that has lost records, as it was and then as it is */
   GPtrArray *held;
-  GArray *rows; /* PsRow: the live ones */
+  GArray *rows; /* PsOverlayRow: the live ones */
 } Harvest;
 
 static void harvest_clear(Harvest *harvest) {
@@ -27,7 +27,7 @@ static gboolean gather(PsOverlay *overlay, gint64 position_us, Harvest *harvest,
     g_ptr_array_add(harvest->held, g_bytes_ref(piece->shown));
   }
   for (guint32 i = 0; i < step.n_rows; i++) {
-    PsRow row = *ps_overlay_row(overlay, i);
+    PsOverlayRow row = *ps_overlay_row(overlay, i);
     if (row.killed_by <= step.n_kills) continue;
     row.killed_by = G_MAXUINT32;
     g_array_append_val(harvest->rows, row);
@@ -36,11 +36,11 @@ static gboolean gather(PsOverlay *overlay, gint64 position_us, Harvest *harvest,
 }
 
 static int compare_shelves(gconstpointer a, gconstpointer b) {
-  const PsShelf *x = ((const PsRow *)a)->shelf, *y = ((const PsRow *)b)->shelf;
+  const PsShelf *x = ((const PsOverlayRow *)a)->shelf, *y = ((const PsOverlayRow *)b)->shelf;
   return x == y ? 0 : strcmp(x->name, y->name);
 }
 
-static guint32 count_alike(const PsRow *rows, guint32 n_rows) {
+static guint32 count_alike(const PsOverlayRow *rows, guint32 n_rows) {
   guint32 n_alike = 1;
   while (n_alike < MIN(n_rows, PS_MAX_SEGMENT_RECORDS) && rows[n_alike].shelf == rows->shelf)
     n_alike++;
@@ -48,7 +48,7 @@ static guint32 count_alike(const PsRow *rows, guint32 n_rows) {
 }
 
 /* Returns: how many of the first @rows go into one segment. */
-static guint32 count_for_segment(const PsRow *rows, guint32 n_rows) {
+static guint32 count_for_segment(const PsOverlayRow *rows, guint32 n_rows) {
   guint32 n_taken = count_alike(rows, n_rows);
   while (n_taken < n_rows) {
     guint32 n_more = count_alike(rows + n_taken, n_rows - n_taken);
@@ -62,7 +62,7 @@ static gboolean store_rows(const PsOverlay *overlay, GArray *all, PsRewriter *re
                            GString *moves, GError **error) {
   g_array_sort(all, compare_shelves);
   for (guint32 done = 0; done < all->len;) {
-    const PsRow *rows = &g_array_index(all, PsRow, done);
+    const PsOverlayRow *rows = &g_array_index(all, PsOverlayRow, done);
     guint32 n_rows = count_for_segment(rows, all->len - done);
     g_autoptr(PsSegmentDraft) draft =
         ps_segment_draft_new(overlay->edition->schema, overlay->source.store->cache);
@@ -78,7 +78,7 @@ gboolean ps_overlay_fold(PsOverlay *overlay, gint64 position_us, PsRewriter *rew
                          GString *moves, GError **error) {
   g_auto(Harvest) harvest = {g_array_new(FALSE, FALSE, sizeof(PsSlice)),
                              g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
-                             g_array_new(FALSE, FALSE, sizeof(PsRow))};
+                             g_array_new(FALSE, FALSE, sizeof(PsOverlayRow))};
   if (!gather(overlay, position_us, &harvest, error)) return FALSE;
   for (guint i = 0; i < harvest.slices->len; i += 2) {
     PsSlice *was = &g_array_index(harvest.slices, PsSlice, i), *now = was + 1;

@@ -33,7 +33,7 @@ typedef struct {
   guint32 key_bytes, cell_bytes;
   guint32 hash;
   guint32 killed_by; /* the number of kills with its own; G_MAXUINT32 while it lives */
-} PsRow;
+} PsOverlayRow;
 
 typedef struct {
   guint32 piece; /* PS_NO_PIECE for a row */
@@ -68,8 +68,8 @@ struct PsOverlay {
   guint32 n_kills_shown; /* by the pieces */
 };
 
-static inline PsRow *ps_overlay_row(const PsOverlay *overlay, guint32 index) {
-  return &g_array_index(overlay->rows, PsRow, index);
+static inline PsOverlayRow *ps_overlay_row(const PsOverlay *overlay, guint32 index) {
+  return &g_array_index(overlay->rows, PsOverlayRow, index);
 }
 
 static inline PsPiece *ps_overlay_piece(const PsOverlay *overlay, guint32 index) {
@@ -93,7 +93,7 @@ PsStep ps_overlay_step_at(const PsOverlay *overlay, gint64 position_us);
 
 /* Adds @rows to @draft, or fails if one lives and has a value that its column cannot hold. For
  * copies of rows it needs no lock. */
-gboolean ps_overlay_draft_rows(const PsRow *rows, guint32 n_rows, PsSegmentDraft *draft,
+gboolean ps_overlay_draft_rows(const PsOverlayRow *rows, guint32 n_rows, PsSegmentDraft *draft,
                                GError **error);
 
 /* ps-masks.c */

@@ -62,7 +62,7 @@ PsOverlay *ps_overlay_new(const PsOverlaySource *source, const PsVersion *editio
       .reached_us = edition->live.folded_us,
       .shelves = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, shelf_free),
       .pieces = g_array_new(FALSE, FALSE, sizeof(PsPiece)),
-      .rows = g_array_new(FALSE, FALSE, sizeof(PsRow)),
+      .rows = g_array_new(FALSE, FALSE, sizeof(PsOverlayRow)),
       .kills = g_array_new(FALSE, FALSE, sizeof(PsKill)),
       .steps = g_array_new(FALSE, FALSE, sizeof(PsStep)),
       .slots = g_new0(guint32, FIRST_SLOTS),
@@ -179,7 +179,7 @@ static Finding find(Search *search, const PsRowChange *change) {
   Finding finding = {.hash = hash_on(shelf, XXH3_64bits(change->key, change->key_bytes))};
   for (guint32 at = finding.hash;
        *(finding.slot = &overlay->slots[at & (overlay->n_slots - 1)]) != 0; at++) {
-    const PsRow *row = ps_overlay_row(overlay, *finding.slot - 1);
+    const PsOverlayRow *row = ps_overlay_row(overlay, *finding.slot - 1);
     if (row->hash != finding.hash || row->shelf != shelf || row->key_bytes != change->key_bytes ||
         memcmp(row->key, change->key, row->key_bytes) != 0)
       continue;
@@ -216,13 +216,13 @@ static void kill_at(PsOverlay *overlay, PsKill place) {
 
 static void add_row(const Search *search, const PsRowChange *change, const Finding *finding) {
   PsOverlay *overlay = search->overlay;
-  PsRow row = {search->shelf,
-               change->key,
-               change->cells.next,
-               change->key_bytes,
-               (guint32)change->cells.n_left,
-               finding->hash,
-               G_MAXUINT32};
+  PsOverlayRow row = {search->shelf,
+                      change->key,
+                      change->cells.next,
+                      change->key_bytes,
+                      (guint32)change->cells.n_left,
+                      finding->hash,
+                      G_MAXUINT32};
   g_array_append_val(overlay->rows, row);
   overlay->n_records += *finding->slot == 0;
   *finding->slot = overlay->rows->len;
@@ -235,7 +235,7 @@ static gboolean names_column(PsReader cells, guint32 column) {
   return FALSE;
 }
 
-static void keep_cells_of_row(const PsRow *row, PsReader changed, GString *cells) {
+static void keep_cells_of_row(const PsOverlayRow *row, PsReader changed, GString *cells) {
   PsReader old = {row->cells, row->cell_bytes, FALSE};
   for (PsRowCell cell; ps_row_take_cell(&old, &cell);)
     if (cell.type.kind != PS_NULL && !names_column(changed, cell.column))
@@ -426,11 +426,11 @@ PsStep ps_overlay_step_at(const PsOverlay *overlay, gint64 position_us) {
   return from > 0 ? g_array_index(overlay->steps, PsStep, from - 1) : (PsStep){0};
 }
 
-gboolean ps_overlay_draft_rows(const PsRow *rows, guint32 n_rows, PsSegmentDraft *draft,
+gboolean ps_overlay_draft_rows(const PsOverlayRow *rows, guint32 n_rows, PsSegmentDraft *draft,
                                GError **error) {
   enum { LINE_BYTES = 64, MOST_PREFETCHED_BYTES = 512 };
   for (guint32 i = 0; i < n_rows; i++) {
-    const PsRow *row = &rows[i], *coming = &rows[MIN(i + LOOK_AHEAD, n_rows - 1)];
+    const PsOverlayRow *row = &rows[i], *coming = &rows[MIN(i + LOOK_AHEAD, n_rows - 1)];
     for (guint32 at = 0; at < MIN(coming->cell_bytes, MOST_PREFETCHED_BYTES); at += LINE_BYTES)
       __builtin_prefetch(coming->cells + at);
     const PsColumn *unfit;

@@ -13,11 +13,6 @@ void ps_field_set_mode(PsColumn *field, PsFieldMode mode) {
   field->multi = field->is_repeated || (field->parent != NULL && field->parent->multi);
 }
 
-gboolean ps_field_is_within(const PsColumn *field, const PsColumn *group) {
-  while (field != NULL && field != group) field = field->parent;
-  return field != NULL;
-}
-
 char *ps_field_path(const PsColumn *group, const char *own_name) {
   return group != NULL ? g_strconcat(group->name, ".", own_name, NULL) : g_strdup(own_name);
 }

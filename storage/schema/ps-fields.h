@@ -16,8 +16,11 @@ PsFieldMode ps_field_mode(const PsColumn *field);
 /* Also sets @field's `multi`, from its `parent`; but not that of its members. */
 void ps_field_set_mode(PsColumn *field, PsFieldMode mode);
 
-/* Whether @field is @group or is in it, at any depth. */
-gboolean ps_field_is_within(const PsColumn *field, const PsColumn *group);
+/* Whether @field is @outer or lies beneath it. NULL stands for the record, in which all lie. */
+static inline gboolean ps_field_is_within(const PsColumn *field, const PsColumn *outer) {
+  while (field != NULL && field != outer) field = field->parent;
+  return field == outer;
+}
 
 /* Returns: (transfer full): the name of a member of @group, which is NULL for the top. */
 char *ps_field_path(const PsColumn *group, const char *own_name);

@@ -1,4 +1,5 @@
 #include "storage/schema/ps-schema-private.h"
+#include "storage/value/ps-arrays.h"
 #include "storage/value/ps-suggest.h"
 
 enum { MAX_TABLE_NAME_CHARS = 128, MAX_LISTED_LEAVES = 8 };
@@ -186,9 +187,7 @@ guint32 ps_schema_record_id_column(const PsSchema *schema) {
 }
 
 gboolean ps_schema_identifies_records(const PsSchema *schema, guint32 id) {
-  for (guint i = 0; i < schema->key->len; i++)
-    if (g_array_index(schema->key, guint32, i) == id) return TRUE;
-  return id == schema->partition_by;
+  return ps_ids_have(schema->key, id) || id == schema->partition_by;
 }
 
 gboolean ps_schema_is_untyped(const PsSchema *schema, const PsColumn *column) {

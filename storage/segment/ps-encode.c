@@ -9,7 +9,7 @@ enum {
 };
 
 /* Stably sorts @order by @keys, which it indexes. */
-static void sort_by_keys(PsSortItem *order, guint32 n, const guint32 *keys) {
+static void sort_by_keys(PsIndexedKey *order, guint32 n, const guint32 *keys) {
   for (guint32 i = 0; i < n; i++) order[i].key = keys[order[i].index];
   ps_sort_items(order, n);
 }
@@ -25,7 +25,7 @@ const PsColumnValues *ps_input_column(const PsSegmentInput *input, guint32 id) {
   return NULL;
 }
 
-static void sort_by_cluster_column(const PsSegmentInput *input, guint32 id, PsSortItem *order) {
+static void sort_by_cluster_column(const PsSegmentInput *input, guint32 id, PsIndexedKey *order) {
   const PsColumnValues *values = ps_input_column(input, id);
   if (values == NULL) return;
   g_auto(PsRanking) ranking = ps_rank_values(ps_schema_column(input->schema, id)->type, values);
@@ -35,7 +35,7 @@ static void sort_by_cluster_column(const PsSegmentInput *input, guint32 id, PsSo
   sort_by_keys(order, input->n_records, keys);
 }
 
-static void sort_by_partition(const PsSegmentInput *input, PsSortItem *order,
+static void sort_by_partition(const PsSegmentInput *input, PsIndexedKey *order,
                               PsSegmentHeader *header) {
   const PsSchema *schema = input->schema;
   PsColumnValues values = *ps_input_column(input, schema->partition_by);
@@ -62,7 +62,7 @@ static void sort_by_partition(const PsSegmentInput *input, PsSortItem *order,
 }
 
 guint32 *ps_encode_order(const PsSegmentInput *input, PsSegmentHeader *header) {
-  g_autofree PsSortItem *order = g_new(PsSortItem, input->n_records);
+  g_autofree PsIndexedKey *order = g_new(PsIndexedKey, input->n_records);
   for (guint32 i = 0; i < input->n_records; i++) order[i].index = i;
   const GArray *cluster_by = input->schema->cluster_by;
   for (guint i = cluster_by->len; i-- > 0;)
@@ -138,8 +138,8 @@ static void arrange_dense(PsEncodedColumn *encoded, const PsColumnValues *values
 static void arrange_list(PsEncodedColumn *encoded, const PsColumnValues *values,
                          const guint32 *ranks, const guint32 *position_of) {
   guint32 n = values->n_values;
-  g_autofree PsSortItem *order = g_new(PsSortItem, n);
-  for (guint32 i = 0; i < n; i++) order[i] = (PsSortItem){position_of[record_of(values, i)], i};
+  g_autofree PsIndexedKey *order = g_new(PsIndexedKey, n);
+  for (guint32 i = 0; i < n; i++) order[i] = (PsIndexedKey){position_of[record_of(values, i)], i};
   ps_sort_items(order, n);
 
   encoded->n_codes = n;

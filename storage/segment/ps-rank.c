@@ -9,13 +9,13 @@ enum {
   MAX_RADIX_DEPTH = 128, /* and so are those that begin with this many equal bytes */
 };
 
-void ps_sort_items(PsSortItem *items, guint32 n_items) {
+void ps_sort_items(PsIndexedKey *items, guint32 n_items) {
   guint64 differing = 0;
   for (guint32 i = 0; i < n_items; i++) differing |= items[i].key ^ items[0].key;
   if (differing == 0) return;
 
-  g_autofree PsSortItem *spare = g_new(PsSortItem, n_items);
-  PsSortItem *from = items, *to = spare;
+  g_autofree PsIndexedKey *spare = g_new(PsIndexedKey, n_items);
+  PsIndexedKey *from = items, *to = spare;
   while (differing != 0) {
     int shift = __builtin_ctzll(differing);
     differing &= ~((guint64)RADIX_MASK << shift);
@@ -23,7 +23,7 @@ void ps_sort_items(PsSortItem *items, guint32 n_items) {
     for (guint32 i = 0; i < n_items; i++) next[(from[i].key >> shift & RADIX_MASK) + 1]++;
     for (guint32 digit = 0; digit < RADIX_MASK; digit++) next[digit + 1] += next[digit];
     for (guint32 i = 0; i < n_items; i++) to[next[from[i].key >> shift & RADIX_MASK]++] = from[i];
-    PsSortItem *sorted = to;
+    PsIndexedKey *sorted = to;
     to = from;
     from = sorted;
   }
@@ -33,9 +33,9 @@ void ps_sort_items(PsSortItem *items, guint32 n_items) {
 static PsRanking rank_ordinals(const gint64 *ordinals, guint32 n_values) {
   gint64 least = G_MAXINT64;
   for (guint32 i = 0; i < n_values; i++) least = MIN(least, ordinals[i]);
-  g_autofree PsSortItem *items = g_new(PsSortItem, n_values);
+  g_autofree PsIndexedKey *items = g_new(PsIndexedKey, n_values);
   for (guint32 i = 0; i < n_values; i++)
-    items[i] = (PsSortItem){(guint64)ordinals[i] - (guint64)least, i};
+    items[i] = (PsIndexedKey){(guint64)ordinals[i] - (guint64)least, i};
   ps_sort_items(items, n_values);
 
   PsRanking ranking = {.sorted = g_new(PsDatum, n_values), .ranks = g_new(guint32, n_values)};
@@ -48,8 +48,8 @@ static PsRanking rank_ordinals(const gint64 *ordinals, guint32 n_values) {
 }
 
 static int compare_texts(const void *a, const void *b, void *texts) {
-  return strcmp(((const char *const *)texts)[((const PsSortItem *)a)->index],
-                ((const char *const *)texts)[((const PsSortItem *)b)->index]);
+  return strcmp(((const char *const *)texts)[((const PsIndexedKey *)a)->index],
+                ((const char *const *)texts)[((const PsIndexedKey *)b)->index]);
 }
 
 /* The first 8 bytes, as a number that sorts as they do. Its last byte is 0 if @text is shorter. */
@@ -60,7 +60,8 @@ static guint64 lead_of(const char *text) {
 }
 
 /* Sorts @items by the @texts that they index, whose first @depth bytes are the same. */
-static void sort_texts(PsSortItem *items, guint32 n_items, const char *const *texts, gsize depth) {
+static void sort_texts(PsIndexedKey *items, guint32 n_items, const char *const *texts,
+                       gsize depth) {
   if (n_items < FEW_TEXTS || depth >= MAX_RADIX_DEPTH) {
     qsort_r(items, n_items, sizeof *items, compare_texts, (void *)texts);
     return;
@@ -79,10 +80,10 @@ static PsRanking rank_texts(const PsColumnValues *values) {
   /* By code: first whether any value has it, then its rank. */
   g_autofree guint32 *rank_of = g_new0(guint32, values->n_texts);
   for (guint32 i = 0; i < values->n_values; i++) rank_of[values->codes[i]] = TRUE;
-  g_autofree PsSortItem *items = g_new(PsSortItem, values->n_texts);
+  g_autofree PsIndexedKey *items = g_new(PsIndexedKey, values->n_texts);
   guint32 n_used = 0;
   for (guint32 code = 0; code < values->n_texts; code++)
-    if (rank_of[code]) items[n_used++] = (PsSortItem){.index = code};
+    if (rank_of[code]) items[n_used++] = (PsIndexedKey){.index = code};
   sort_texts(items, n_used, values->texts, 0);
 
   PsRanking ranking = {.sorted = g_new(PsDatum, n_used), .ranks = g_new(guint32, values->n_values)};

@@ -7,10 +7,10 @@
 typedef struct {
   guint64 key;
   guint32 index; /* of whatever has the key */
-} PsSortItem;
+} PsIndexedKey;
 
 /* Stably, in one pass for every 11 bits in which the keys differ. */
-void ps_sort_items(PsSortItem *items, guint32 n_items);
+void ps_sort_items(PsIndexedKey *items, guint32 n_items);
 
 /* A column's distinct values in order, and each value's index among them. All zeros is none. */
 typedef struct {

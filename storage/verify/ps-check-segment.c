@@ -188,27 +188,20 @@ static const char *read_levels(PsColumnReader *reader, guint32 position, const c
                                                      : otherwise;
 }
 
-static guint32 count_items(const char *levels, guint depth) {
-  guint32 n_items = 0;
-  for (; levels[0] != '\0' && levels[1] != '\0'; levels += 2)
-    n_items += (guint)(levels[1] - '0') == depth;
-  return n_items;
-}
-
 static gboolean levels_agree(Nesting *field, guint32 position) {
   const char *parent = PS_ROOT_LEVELS;
   guint depth = field->depth;
   for (guint i = 0; i + 1 < depth; i++) parent = read_levels(&field->levels[i], position, parent);
   const char *own = read_levels(&field->levels[depth - 1], position, NULL);
   guint32 n_values = field->is_group ? 0 : ps_column_reader_seek(&field->values, position);
-  if (own == NULL) return n_values == 0 || count_items(parent, depth - 1) == 1;
+  if (own == NULL) return n_values == 0 || ps_levels_total(parent, depth - 1) == 1;
 
   ps_levels_count(own, depth, g_array_set_size(field->counts, 0));
-  if (field->counts->len != count_items(parent, depth - 1)) return FALSE;
+  if (field->counts->len != ps_levels_total(parent, depth - 1)) return FALSE;
   ps_levels_extend(parent, depth, (const guint32 *)field->counts->data,
                    g_string_truncate(field->expected, 0));
   return g_str_equal(field->expected->str, own) &&
-         (field->is_group || count_items(own, depth) == n_values);
+         (field->is_group || ps_levels_total(own, depth) == n_values);
 }
 
 static void check_field(const PsSegment *segment, const PsColumn *column, PsPins *pins) {

@@ -117,8 +117,7 @@ static void check_database(PsVerification *self, const char *folder, const GArra
   }
   if (self->table != NULL)
     blame_tables(self, shard->live, folder, spans);
-  else if (!sweep(self, shard->live, (PsBlob){least, sizeof least},
-                  (PsBlob){past_all, sizeof past_all}, &error) &&
+  else if (!sweep(self, shard->live, PS_BLOB_OF(least), PS_BLOB_OF(past_all), &error) &&
            !blame_tables(self, shard->live, folder, spans))
     ps_verify_report(self, PS_HARMED_CELLS, NULL, folder, error);
   ps_cell_shard_close(shard);
