@@ -102,7 +102,8 @@ static gboolean leave_out_restored(const PsBackupTask *task, PsManifest *manifes
   g_autofree char *restored = list_tables_in(PS_NAME_RESTORED, manifest, states);
   if (*taken != '\0')
     return ps_fail(error, PS_ERROR_REFUSED,
-                   "a restore never overwrites, and these tables exist: %s; drop them first, or "
+                   "a restore never overwrites, and these tables exist: %s; drop them first (a "
+                   "plain table with an HBase client), or "
                    "choose the others with --table",
                    taken);
   if (*restored != '\0' && *missing == '\0')

@@ -104,7 +104,7 @@ const PsCommand ps_command_serve = {
         "--tokens, whoever can reach a port can read, change and drop tables.\n"
         "With --etcd it joins the cluster that `promsel cluster init` made there.\n\n"
         "Example:\n"
-        "  promsel serve --data /var/lib/promsel --cache-memory 8GiB &\n"
+        "  promsel serve --data promsel-data --cache-memory 8GiB &\n"
         "  curl localhost:9180/v1/query -d '{\"selector\": \"sales\", \"group_by\": [\"city\"]}'",
     .is_daemon = TRUE,
     .run = run_serve,

@@ -38,7 +38,7 @@ static void explain_failure(const Writer *writer, const PsEdits *edits, const Ps
     g_string_append_printf(
         message, "\nThe %" G_GUINT64_FORMAT " records before " PS_PLACE_FORMAT " were applied.",
         writer->n_sent, PS_PLACE_ARGUMENTS(places[0]));
-  else if (!is_in_doubt)
+  else if (!is_in_doubt && !g_str_has_prefix(message->str, "nothing was written"))
     g_string_append(message, "\nNothing was written.");
   if (is_in_doubt)
     g_string_append_printf(message,

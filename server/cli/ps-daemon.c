@@ -1,6 +1,7 @@
 #include "server/cli/ps-daemon.h"
 
 #include "server/http/ps-http-server.h"
+#include "storage/value/ps-memory.h"
 
 enum { SHUTDOWN_GRACE_US = 5 * G_USEC_PER_SEC };
 
@@ -139,6 +140,30 @@ static void announce(const PsDaemon *daemon, const GPtrArray *notes) {
     ps_tell(PS_WARNING, "note", "%s", (const char *)notes->pdata[i]);
 }
 
+static void doubt_memory(const PsCoordinatorOptions *given, GPtrArray *notes) {
+  enum { LEAST_USEFUL_BYTES = 1 << 20 };
+  const struct {
+    const char *option;
+    gsize bytes;
+  } sizes[] = {{"cache-memory", given->cache_bytes},
+               {"query-memory", given->query_memory_bytes},
+               {"total-query-memory", given->total_query_memory_bytes},
+               {"write-memory", given->write_memory_bytes}};
+  gsize available = ps_memory_available();
+  for (gsize i = 0; i < G_N_ELEMENTS(sizes); i++)
+    if (sizes[i].bytes > available)
+      g_ptr_array_add(notes, g_strdup_printf("--%s is more than the %zu MiB that this process can "
+                                             "have, so it may be killed; lower it",
+                                             sizes[i].option, available >> 20));
+    else if (sizes[i].bytes > 0 && sizes[i].bytes < LEAST_USEFUL_BYTES)
+      g_ptr_array_add(notes, g_strdup_printf("--%s is only %zu bytes; give a unit, as in 512MiB",
+                                             sizes[i].option, sizes[i].bytes));
+  gsize total_bytes = given->total_query_memory_bytes;
+  if (total_bytes > 0 && given->query_memory_bytes > total_bytes)
+    g_ptr_array_add(notes, g_strdup("no query can reach --query-memory, as --total-query-memory "
+                                    "is less; raise that"));
+}
+
 /* Joining comes after every port is taken, so that a server that cannot start is given no shards.
  */
 PsDaemon *ps_daemon_start(PsService *coordinator, const PsServeSettings *settings, GError **error) {
@@ -149,6 +174,7 @@ PsDaemon *ps_daemon_start(PsService *coordinator, const PsServeSettings *setting
   if (settings->protection.exposes_tokens)
     g_ptr_array_add(notes,
                     g_strdup("tokens cross the network unencrypted; add --tls-cert and --tls-key"));
+  doubt_memory(&settings->coordinator, notes);
   if (!take_ports(daemon, notes, error) ||
       !ps_coordinator_join(coordinator, ps_thrift_server_port(daemon->thrift, PS_SERVES_SELECTOR),
                            error) ||

@@ -81,10 +81,13 @@ static void print_outcome_sentence(const PsOutcome *outcome) {
   gboolean has_any = FALSE;
   for (guint i = 0; i < outcome->n_figures; i++) has_any |= outcome->figures[i].count > 0;
   g_autoptr(GString) figures = g_string_new(NULL);
-  for (const PsFigure *at = outcome->figures; at < outcome->figures + outcome->n_figures; at++)
-    if (at->count > 0 || !has_any)
-      g_string_append_printf(figures, "%s%" G_GUINT64_FORMAT " %s", figures->len > 0 ? ", " : "",
-                             at->count, at->name);
+  for (const PsFigure *at = outcome->figures; at < outcome->figures + outcome->n_figures; at++) {
+    if (at->count == 0 && has_any) continue;
+    g_string_append_printf(figures, "%s%" G_GUINT64_FORMAT " %s", figures->len > 0 ? ", " : "",
+                           at->count, at->name);
+    if (at->count == 1 && g_str_has_suffix(at->name, "s"))
+      g_string_truncate(figures, figures->len - 1);
+  }
   ps_print_text("%s%s: %s\n", outcome->table,
                 outcome->is_repeated ? " is unchanged, since this request was applied before" : "",
                 figures->str);

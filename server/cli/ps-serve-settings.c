@@ -284,11 +284,17 @@ static gboolean apply(const Typed *typed, PsServeSettings *settings, GError **er
          apply_to_cluster(typed, settings, error);
 }
 
+static gboolean check_insecure(const char *text, GError **error) {
+  return text == NULL || g_str_equal(text, "true") || g_str_equal(text, "false") ||
+         ps_fail(error, PS_ERROR_USAGE, "insecure takes true or false, not \"%s\"", text);
+}
+
 static gboolean apply_file(const char *path, Typed *file, PsServeSettings *settings,
                            GError **error) {
   typed_init(file, "data", NULL);
   g_autoptr(GPtrArray) sections = ps_config_read(path, file->entries, error);
   if (sections != NULL && apply(file, settings, error) &&
+      check_insecure(file->texts[INSECURE], error) &&
       (settings->joins = ps_joins_new(sections, error)) != NULL)
     return TRUE;
   g_autofree char *name = ps_secret_hide_in_path(path);
@@ -366,8 +372,6 @@ static gboolean protect(const Typed *flags, const Typed *file, PsServeSettings *
   };
   cluster->etcd_tls = (PsTlsFiles){GIVEN(ETCD_CERT), GIVEN(ETCD_KEY), GIVEN(ETCD_CA)};
 #undef GIVEN
-  if (insecure != NULL && !g_str_equal(insecure, "true") && !g_str_equal(insecure, "false"))
-    return ps_fail(error, PS_ERROR_USAGE, "insecure takes true or false, not \"%s\"", insecure);
   if (!ps_protection_load(&settings->protection, &options, error) ||
       (kafka_config != NULL &&
        (settings->kafka_security = ps_kafka_read_security(kafka_config, error)) == NULL))

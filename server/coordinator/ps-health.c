@@ -1,6 +1,8 @@
 #include "server/coordinator/ps-health.h"
 
+#include "server/backup/ps-steps.h"
 #include "server/coordinator/ps-coordinator-private.h"
+#include "storage/value/ps-words.h"
 
 static void expose_memory(PsCoordinator *coordinator, PsExposition *page) {
   const PsCoordinatorOptions *options = &coordinator->options;
@@ -25,6 +27,23 @@ static void expose_memory(PsCoordinator *coordinator, PsExposition *page) {
     ps_expose_sample(page, PS_LABELS("use", uses[i].name), (double)uses[i].limit_bytes);
 }
 
+static gboolean is_of_a_load(const PsVersion *version) {
+  return ps_is_one_of(version->change.action, "load append " PS_RESTORE_ACTION);
+}
+
+/* If the load's version has not been kept, the oldest that has is the nearest to it. */
+static gint64 find_last_load(PsCatalog *catalog, const char *table, const PsVersion *current) {
+  gint64 time_us = current->change.time_us;
+  g_autoptr(GPtrArray) history =
+      is_of_a_load(current) ? NULL : ps_catalog_history(catalog, table, NULL);
+  for (guint i = 0; history != NULL && i < history->len; i++) {
+    const PsVersion *version = history->pdata[i];
+    time_us = version->change.time_us;
+    if (is_of_a_load(version)) break;
+  }
+  return time_us;
+}
+
 static void expose_tables(PsCatalog *catalog, PsExposition *page) {
   g_autoptr(GPtrArray) names = ps_catalog_names(catalog);
   g_autoptr(GPtrArray) tables = g_ptr_array_new();
@@ -43,6 +62,11 @@ static void expose_tables(PsCatalog *catalog, PsExposition *page) {
   for (guint i = 0; i < tables->len; i++)
     ps_expose_sample(page, PS_LABELS("table", tables->pdata[i]),
                      (double)((PsVersion *)versions->pdata[i])->change.time_us / G_USEC_PER_SEC);
+  ps_expose_family(page, "promsel_table_loaded_timestamp_seconds", "When a table was last loaded.");
+  for (guint i = 0; i < tables->len; i++) {
+    gint64 time_us = find_last_load(catalog, tables->pdata[i], versions->pdata[i]);
+    ps_expose_sample(page, PS_LABELS("table", tables->pdata[i]), (double)time_us / G_USEC_PER_SEC);
+  }
 }
 
 static void expose_cluster(PsCluster *cluster, PsExposition *page) {

@@ -7,7 +7,7 @@
 /* With the numbers that getThriftServerType answers. */
 typedef enum { PS_THRIFT1 = 1, PS_THRIFT2 } PsHbaseService;
 
-/* docs/hbase.md states the same. */
+/* docs/limits.md states the same. */
 enum {
   PS_DEFAULT_SCANNER_LEASE_MS = 120000,
   PS_HBASE_MAX_REQUEST_BYTES = 128 << 20,

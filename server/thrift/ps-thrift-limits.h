@@ -1,4 +1,4 @@
-/* What one call to the Selector service and its reply may hold. docs/thrift.md states the same. */
+/* What one call to the Selector service and its reply may hold. docs/limits.md states the same. */
 #pragma once
 
 enum {

@@ -11,7 +11,8 @@ void ps_report_damage(guint64 segment, PsPins *pins) {
                                    "the fresh records that were found are elsewhere; try again"));
   ps_pins_fail(pins, g_error_new(PS_ERROR, PS_ERROR_CORRUPT,
                                  "segment %016" G_GINT64_MODIFIER
-                                 "x is damaged or missing; roll the table back or load it again",
+                                 "x is damaged or missing; roll the table back, or load it again "
+                                 "under a new --load-id",
                                  segment));
 }
 

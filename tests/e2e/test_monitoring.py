@@ -23,6 +23,20 @@ TOKEN = "hush-admin-0123456789"
 ANY_PORTS = ["--thrift-port=0", "--http-port=0", "--hbase-port=0", "--hbase2-port=0"]
 
 
+def test_only_a_load_makes_a_table_fresh(server):
+    def times():
+        kinds = ("loaded", "published")
+        return [server.metric(f"promsel_table_{kind}_timestamp_seconds") for kind in kinds]
+
+    server.cli.run("load", "t", "-", "--partition-by=day", stdin="day,n\n1,1\n2,1\n")
+    loaded, published = times()
+    assert loaded == published
+    server.cli.run("drop", "t", "--partition", 1)
+    assert times()[0] == loaded < times()[1]
+    server.cli.run("load", "t", "-", "--append", stdin="day,n\n3,1\n")
+    assert loaded < times()[0] == times()[1]
+
+
 def test_requests_are_counted_by_call_and_outcome(server, happy, idl):
     before = time.time()
     server.cli.run("load", "t", "-", stdin="n\n1\n2\n")

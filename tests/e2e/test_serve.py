@@ -59,6 +59,18 @@ def test_a_reply_under_way_survives_a_stop(server):
     connection.close()
 
 
+@pytest.mark.parametrize(
+    ("options", "note"),
+    [
+        (["--cache-memory=512"], "--cache-memory is only 512 bytes; give a unit"),
+        (["--write-memory=900000GiB"], "--write-memory is more than the"),
+        (["--query-memory=8MiB", "--total-query-memory=4MiB"], "no query can reach"),
+    ],
+)
+def test_unlikely_memory_settings_get_a_note(serve, options, note):
+    assert f"note: {note}" in serve(*options).log()
+
+
 def test_limits_reach_the_engine(cli, serve):
     cli.run("load", "t", "-", stdin=MANY)
     server = serve("--query-memory", "1MiB", "--cache-memory", "1MiB", "--threads", 1)
