@@ -162,7 +162,7 @@ static gboolean upsert(PsInspector *self, const PsVersion *overlap, guint64 seri
 
 static gboolean serve_upsert(const PsServedCall *call, PsReader *question, GString *reply,
                              gpointer data, GError **error) {
-  guint64 serial = ps_take_u64(question);
+  guint64 serial = ps_take_serial(question);
   if (!ps_reader_is_done(question)) return ps_fail_unreadable(error);
   const PsCoordinator *coordinator = data;
   if (coordinator->cluster != NULL && !ps_cluster_expect_files(coordinator->cluster, serial, error))

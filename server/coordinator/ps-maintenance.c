@@ -40,7 +40,7 @@ GString *ps_changing_rewrite(PsChanging *changing, const char *method, const PsV
 
 gboolean ps_serve_rewrite(PsCoordinator *coordinator, const PsServedCall *call, PsReader *question,
                           PsRewriteFunc *rewrite, GString *reply, GError **error) {
-  guint64 serial = ps_take_u64(question);
+  guint64 serial = ps_take_serial(question);
   if (question->failed) return ps_fail_unreadable(error);
   if (coordinator->cluster != NULL && !ps_cluster_expect_files(coordinator->cluster, serial, error))
     return FALSE;

@@ -51,6 +51,12 @@ guint64 ps_rewriter_store(PsRewriter *rewriter, PsSegmentDraft *draft, PsPlacing
              : 0;
 }
 
+guint64 ps_take_serial(PsReader *reader) {
+  guint64 serial = ps_take_u64(reader);
+  reader->failed |= serial == 0 || serial > PS_MAX_LOAD_SERIAL;
+  return serial;
+}
+
 void ps_put_slice(GString *out, const PsSlice *slice) {
   ps_put_u64(out, slice->segment);
   ps_put_u64(out, slice->mask_file);

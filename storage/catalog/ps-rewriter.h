@@ -33,6 +33,9 @@ static inline gboolean ps_draft_has_room(const PsSegmentDraft *draft, guint64 n_
          ps_segment_draft_count(draft) + n_records <= PS_MAX_SHARED_SEGMENT_RECORDS;
 }
 
+/* The serial of a change, between members. One that no change can have fails the @reader. */
+guint64 ps_take_serial(PsReader *reader);
+
 /* A stored slice, between members. One that no manifest could hold fails the @reader. */
 void ps_put_slice(GString *out, const PsSlice *slice);
 PsSlice ps_take_slice(PsReader *reader, guint n_shards);

@@ -90,7 +90,7 @@ static void sow_selector_table(GPtrArray *seeds) {
 /* As a page of either kind. */
 static gboolean read_page(PsBlob input) {
   g_autoptr(GString) copy = g_string_new(NULL);
-  PsReader runs = fuzz_reader(input), cells = runs;
+  PsReader runs = ps_reader_of_blob(input), cells = runs;
   for (PsRecordRun run; ps_record_run_take(&runs, &run);) {
     g_string_assign(copy, run.partition);
     ps_blob_append(copy, (PsBlob){run.records.next, run.records.n_left});

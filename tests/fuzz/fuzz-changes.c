@@ -142,8 +142,8 @@ static void sow_questions(GPtrArray *seeds) {
 }
 
 static gboolean read_moves(PsBlob input) {
-  g_autoptr(PsVersion) next =
-      ps_version_after_moves(site_reader(SITE_FLAT)->version, SITE_N_SHARDS, fuzz_reader(input));
+  g_autoptr(PsVersion) next = ps_version_after_moves(site_reader(SITE_FLAT)->version, SITE_N_SHARDS,
+                                                     ps_reader_of_blob(input));
   if (next != NULL) check_readable(next);
   return next != NULL;
 }

@@ -116,7 +116,7 @@ static void sow_query(GPtrArray *seeds) {
 }
 
 static gboolean rewrite_question(PsBlob input, GString *out) {
-  PsReader reader = fuzz_reader(input);
+  PsReader reader = ps_reader_of_blob(input);
   g_autofree PsViewQuestion *question = ps_view_question_read(&reader);
   if (question != NULL) ps_view_question_write(question, out);
   return question != NULL;
@@ -132,7 +132,7 @@ static void sow_question(GPtrArray *seeds) {
 }
 
 static gboolean rewrite_page(PsBlob input, GString *out) {
-  PsReader reader = fuzz_reader(input);
+  PsReader reader = ps_reader_of_blob(input);
   g_autoptr(PsViewPage) page = ps_view_page_read(&reader);
   if (page != NULL) ps_view_page_write(page, out);
   return page != NULL;

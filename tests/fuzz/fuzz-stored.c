@@ -11,7 +11,7 @@
 #include "unit/dump.h"
 
 static gboolean rewrite_header(PsBlob input, GString *out) {
-  PsReader reader = fuzz_reader(input);
+  PsReader reader = ps_reader_of_blob(input);
   g_auto(PsSegmentHeader) header = {0};
   if (!ps_take_segment_header(&reader, &header)) return FALSE;
   ps_put_segment_header(out, &header);
@@ -86,7 +86,7 @@ static gboolean count_levels(PsBlob input) {
 }
 
 static gboolean rewrite_changes(PsBlob input, GString *out) {
-  PsReader changes = fuzz_reader(input);
+  PsReader changes = ps_reader_of_blob(input);
   for (PsRowChange change; ps_row_change_take(&changes, &change);) {
     gsize start =
         ps_row_change_begin(out, change.verb, change.partition, change.key, change.key_bytes);

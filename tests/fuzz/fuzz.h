@@ -45,10 +45,6 @@ static inline const char *fuzz_text(PsBlob input) {
   return (const char *)input.bytes;
 }
 
-static inline PsReader fuzz_reader(PsBlob input) {
-  return (PsReader){input.bytes, input.length, FALSE};
-}
-
 /* Returns: (transfer full): bytes that borrow @input. */
 static inline GBytes *fuzz_bytes(PsBlob input) {
   return g_bytes_new_static(input.bytes, input.length);

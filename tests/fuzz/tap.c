@@ -37,7 +37,7 @@ static GBytes *tap_pass(Tap *tap, PsBlob genuine) {
 
 gboolean tap_serve(Tap *tap, PsServeFunc serve, const PsServedCall *call, PsReader *question,
                    GString *reply, gpointer data, GError **error) {
-  g_autoptr(GBytes) asked = tap_pass(tap, (PsBlob){question->next, question->n_left});
+  g_autoptr(GBytes) asked = tap_pass(tap, ps_blob_of_rest(question));
   PsReader reader = ps_reader_of_bytes(asked);
   if (!serve(call, &reader, reply, data, error)) return FALSE;
   if (tap_reading(tap, ps_blob_of_string(reply))) ps_blob_assign(reply, tap->forgery);
