@@ -7,7 +7,6 @@
 #include "server/reading/ps-remembered.h"
 #include "storage/schema/ps-fields.h"
 #include "storage/value/ps-arrays.h"
-#include "storage/value/ps-suggest.h"
 #include "storage/value/ps-words.h"
 
 enum { MAX_LISTED_NAMES = 5 };
@@ -35,30 +34,22 @@ static const PsColumn *declared_column(const Draft *draft, const PsColumn *colum
   return draft->declared != NULL ? ps_schema_find_field(draft->declared, column->name, NULL) : NULL;
 }
 
-static gboolean check_option_names(const Draft *draft, PsOption option, GError **error) {
-  const GPtrArray *sources = draft->intake->sources;
-  const char *const *values = ps_option_values(draft->options, option);
-  for (guint i = 0; i < draft->options->n_given[option]; i++) {
-    const char *setting;
-    g_autofree char *name = ps_option_split(option, values[i], &setting);
-    if (name == NULL || find_column(draft, name, NULL) != NULL) continue;
-    if (option != PS_OPTION_MULTI && option != PS_OPTION_PAIRS &&
-        ps_schema_find_field(draft->schema, name, NULL) != NULL) {
-      find_column(draft, name, error); /* which lists the group's columns */
-      g_prefix_error(error, "--%s: ", ps_option_name(option));
-      return FALSE;
-    }
-    g_autofree const char **names = g_new0(const char *, sources->len + 1);
-    gboolean is_known = FALSE;
-    for (guint j = 0; j < sources->len; j++) {
-      names[j] = ((const PsSource *)sources->pdata[j])->name;
-      is_known |= ps_names_differ_only_by_case(names[j], name);
-    }
+/* An option may call a renamed column what the input does. */
+static const char *setting_of(const Draft *draft, PsOption option, const PsColumn *column) {
+  const char *setting = ps_option_for_column(draft->options, option, column->name);
+  const PsSource *source = g_hash_table_lookup(draft->sources, column);
+  if (setting != NULL || source == NULL) return setting;
+  return ps_option_for_column(draft->options, option, source->name);
+}
+
+static gboolean check_option_names(const Draft *draft, GError **error) {
+  static const PsOption naming[] = {PS_OPTION_TYPE, PS_OPTION_ROLE, PS_OPTION_MULTI,
+                                    PS_OPTION_PAIRS, PS_OPTION_DATE_FORMAT};
+  for (gsize i = 0; i < G_N_ELEMENTS(naming); i++) {
     /* JSON names only what it has, and a later file may lack what the first had. */
-    if (is_known || (draft->current != NULL && option == PS_OPTION_PAIRS)) continue;
-    g_autofree char *hint = ps_suggest(name, names, "columns");
-    return ps_fail(error, PS_ERROR_INVALID_ARGUMENT, "--%s: unknown column \"%s\"; %s",
-                   ps_option_name(option), name, hint);
+    if (naming[i] == PS_OPTION_PAIRS && draft->current != NULL) continue;
+    if (!ps_match_option(draft->options, naming[i], draft->schema, draft->intake->sources, error))
+      return FALSE;
   }
   return TRUE;
 }
@@ -119,7 +110,7 @@ static gboolean choose_layout(Draft *draft, GError **error) {
 static PsConstraint constraint_of(const Draft *draft, const PsColumn *column) {
   const PsColumn *current = current_column(draft, column),
                  *declared = declared_column(draft, column);
-  const char *given = ps_option_for_column(draft->options, PS_OPTION_TYPE, column->name);
+  const char *given = setting_of(draft, PS_OPTION_TYPE, column);
   PsConstraint constraint = {.is_declared = given != NULL || declared != NULL,
                              .is_partition = column->id == draft->schema->partition_by};
   gboolean is_typed = current != NULL &&
@@ -139,7 +130,7 @@ static PsConstraint constraint_of(const Draft *draft, const PsColumn *column) {
 
 static PsRole choose_role(const Draft *draft, const PsColumn *column, const PsSource *source,
                           gboolean was_typed) {
-  const char *given = ps_option_for_column(draft->options, PS_OPTION_ROLE, column->name);
+  const char *given = setting_of(draft, PS_OPTION_ROLE, column);
   if (given != NULL) return ps_is_one_of(given, "measure") ? PS_ROLE_MEASURE : PS_ROLE_ATTRIBUTE;
   if (!ps_type_is_number(column->type)) return PS_ROLE_ATTRIBUTE;
   const PsColumn *declared = declared_column(draft, column);
@@ -264,8 +255,6 @@ static gboolean compare_with_table(const Draft *draft, GError **error) {
 }
 
 static gboolean fill_draft(Draft *draft, GError **error) {
-  static const PsOption naming[] = {PS_OPTION_TYPE, PS_OPTION_ROLE, PS_OPTION_MULTI,
-                                    PS_OPTION_PAIRS, PS_OPTION_DATE_FORMAT};
   PsMatching matching = {draft->context, draft->declared, draft->schema, draft->sources,
                          draft->inference.findings};
   if (!ps_match_sources(&matching, draft->intake->sources, error)) return FALSE;
@@ -276,9 +265,7 @@ static gboolean fill_draft(Draft *draft, GError **error) {
     return ps_fail(
         error, PS_ERROR_BAD_INPUT,
         "the input is empty, or has no row that could be read; check that the export has finished");
-  for (gsize i = 0; i < G_N_ELEMENTS(naming); i++)
-    if (!check_option_names(draft, naming[i], error)) return FALSE;
-  if (!choose_layout(draft, error)) return FALSE;
+  if (!check_option_names(draft, error) || !choose_layout(draft, error)) return FALSE;
   settle_modes(draft);
 
   for (guint i = 0; i < draft->intake->sources->len; i++)

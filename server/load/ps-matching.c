@@ -2,6 +2,7 @@
 
 #include "server/load/ps-infer.h"
 #include "storage/schema/ps-fields.h"
+#include "storage/value/ps-suggest.h"
 
 /* What a key holds, or the items of its array are. */
 typedef enum { VALUES, OBJECTS, ARRAYS, N_KINDS } Kind;
@@ -71,8 +72,8 @@ static gboolean add_all_declared(const PsMatching *matching, GError **error) {
 }
 
 gboolean ps_match_former_name(const PsLoadContext *context, const PsSchema *schema,
-                              PsSource *source, GHashTable *claimed, GError **error) {
-  const PsColumn *column = ps_schema_column(schema, ps_schema_former_id(schema, source->name));
+                              PsSource *source, guint32 id, GHashTable *claimed, GError **error) {
+  const PsColumn *column = ps_schema_column(schema, id);
   if (column == NULL) {
     ps_monitor_note(context->monitor,
                     "column \"%s\" is left out, because it was dropped; `promsel alter --add` "
@@ -172,8 +173,16 @@ static void match_exactly(const PsMatching *matching, const GPtrArray *sources,
   }
 }
 
+/* A field may have been renamed or dropped after its group was renamed, or before. */
+static guint32 former_id_of(const PsMatching *matching, const PsSource *key) {
+  g_autofree char *path = path_of(key);
+  guint32 id = ps_schema_former_id(matching->schema, path);
+  return id != 0 || key->parent == NULL ? id : ps_schema_former_id(matching->schema, key->name);
+}
+
 static gboolean match_formerly(const PsMatching *matching, PsSource *key, GError **error) {
-  if (!ps_match_former_name(matching->context, matching->schema, key, matching->claimed, error))
+  if (!ps_match_former_name(matching->context, matching->schema, key, former_id_of(matching, key),
+                            matching->claimed, error))
     return FALSE;
   PsColumn *field = (PsColumn *)g_steal_pointer(&key->column);
   if (field != NULL && field->parent == group_of(key)) {
@@ -190,7 +199,7 @@ static gboolean match_loosely(const PsMatching *matching, PsSource *key, GPtrArr
                               GError **error) {
   g_autofree char *path = path_of(key);
   PsColumn *field = find_field(matching->schema, path);
-  if (field == NULL && ps_schema_former_id(matching->schema, key->name) != 0) {
+  if (field == NULL && former_id_of(matching, key) != 0) {
     if (key->objects != NULL || key->arrays != NULL) return match_formerly(matching, key, error);
     g_ptr_array_add(postponed, key);
     return TRUE;
@@ -217,5 +226,63 @@ gboolean ps_match_sources(const PsMatching *matching, const GPtrArray *sources, 
   }
   for (guint i = 0; i < postponed->len; i++)
     if (!match_formerly(matching, postponed->pdata[i], error)) return FALSE;
+  return TRUE;
+}
+
+static gboolean was_typed_for(const PsLoadOptions *options, PsOption option, const char *column) {
+  for (guint i = 0; i < options->n_given[option]; i++) {
+    const char *setting;
+    g_autofree char *name = ps_option_split(option, options->values[option][i], &setting);
+    if (name != NULL && ps_names_differ_only_by_case(name, column)) return TRUE;
+  }
+  return FALSE;
+}
+
+/* Cells are read before their columns are found, so by the options for their names in the input. */
+static gboolean check_applied(const PsLoadOptions *options, PsOption option, const PsColumn *field,
+                              const char *setting, const GPtrArray *sources, GError **error) {
+  if (option != PS_OPTION_MULTI && option != PS_OPTION_DATE_FORMAT) return TRUE;
+  for (guint i = 0; i < sources->len; i++) {
+    const PsSource *source = sources->pdata[i];
+    if (source->column == field && !was_typed_for(options, option, source->name) &&
+        g_strcmp0(ps_option_for_column(options, option, source->name), setting) != 0)
+      return ps_fail(error, PS_ERROR_INVALID_ARGUMENT,
+                     "the input calls column \"%s\" by its former name; give the option for \"%s\"",
+                     field->name, source->name);
+  }
+  return TRUE;
+}
+
+static gboolean check_in_input(const char *name, const GPtrArray *sources, GError **error) {
+  g_autofree const char **names = g_new0(const char *, sources->len + 1);
+  for (guint i = 0; i < sources->len; i++) {
+    names[i] = ((const PsSource *)sources->pdata[i])->name;
+    if (ps_names_differ_only_by_case(names[i], name)) return TRUE;
+  }
+  g_autofree char *hint = ps_suggest(name, names, "columns");
+  return ps_fail(error, PS_ERROR_INVALID_ARGUMENT, "unknown column \"%s\"; %s", name, hint);
+}
+
+static gboolean match_value(const PsLoadOptions *options, PsOption option, const char *value,
+                            const PsSchema *schema, const GPtrArray *sources, GError **error) {
+  const char *setting;
+  g_autofree char *name = ps_option_split(option, value, &setting);
+  if (name == NULL) return TRUE;
+  const PsColumn *field = find_field(schema, name);
+  if (field == NULL) return check_in_input(name, sources, error);
+  if (!ps_field_is_group(field))
+    return check_applied(options, option, field, setting, sources, error);
+  if (option == PS_OPTION_MULTI || option == PS_OPTION_PAIRS)
+    return check_in_input(name, sources, error);
+  return ps_schema_find(schema, name, error) != NULL; /* which lists the group's columns */
+}
+
+gboolean ps_match_option(const PsLoadOptions *options, PsOption option, const PsSchema *schema,
+                         const GPtrArray *sources, GError **error) {
+  for (guint i = 0; i < options->n_given[option]; i++) {
+    if (match_value(options, option, options->values[option][i], schema, sources, error)) continue;
+    g_prefix_error(error, "--%s: ", ps_option_name(option));
+    return FALSE;
+  }
   return TRUE;
 }

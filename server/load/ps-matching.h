@@ -16,7 +16,12 @@ typedef struct {
  * field takes the kind that it has or, if it has none yet, the commonest. */
 gboolean ps_match_sources(const PsMatching *matching, const GPtrArray *sources, GError **error);
 
-/* Settles the column of a @source whose name has a ps_schema_former_id(): none if that was dropped.
+/* Settles the column of a @source whose ps_schema_former_id() is @id: none if that was dropped.
  * @claimed has the source of each column so far, and gains this one. */
 gboolean ps_match_former_name(const PsLoadContext *context, const PsSchema *schema,
-                              PsSource *source, GHashTable *claimed, GError **error);
+                              PsSource *source, guint32 id, GHashTable *claimed, GError **error);
+
+/* Fails if a COL that was typed for @option is unknown, or was not applied to its cells. Call it
+ * once @sources have their columns. */
+gboolean ps_match_option(const PsLoadOptions *options, PsOption option, const PsSchema *schema,
+                         const GPtrArray *sources, GError **error);

@@ -3,6 +3,7 @@
 #include "server/load/ps-piece.h"
 #include "server/load/ps-supply-private.h"
 #include "server/write/ps-encode-edits.h"
+#include "storage/schema/ps-fields.h"
 
 enum { BATCH_BYTES = 4 << 20, FIELD_OVERHEAD_BYTES = 16, TEXTS_BYTES = 64 << 10 };
 
@@ -102,13 +103,36 @@ static void reject_edit(guint32 index, const char *message, gpointer typed) {
   ps_typed_reject(typed, index, "%s", message);
 }
 
-gboolean ps_supply_check_nested(const PsSupply *supply, PsTyped *typed, GError **error) {
-  g_auto(Records) records = {0};
-  if (!read_records(supply, typed->chunk, &records, error)) return FALSE;
+static void reject_misshapen(const PsSupply *supply, const Records *records, PsTyped *typed) {
   g_autoptr(PsEdits) edits = ps_edits_new(supply->task.table);
   for (guint32 i = 0; i < typed->chunk->n_records; i++)
-    add_edit(edits, supply->task.verb, &records, i);
+    add_edit(edits, supply->task.verb, records, i);
   ps_check_edits(edits, supply->task.schema, reject_edit, typed);
+}
+
+/* The server applies the table's --null whatever the command's is, and to respelled values. */
+static void reject_vanishing(const PsSupply *supply, const Records *records, PsTyped *typed) {
+  for (guint32 record = 0, i = 0; record < typed->chunk->n_records; record++)
+    for (; i < records->ends[record]; i++) {
+      const Field *field = &records->fields[i];
+      if (field->text == NULL || !g_hash_table_contains(supply->table_nulls, field->text)) continue;
+      g_autofree char *excerpt = ps_excerpt(field->text);
+      ps_typed_reject(typed, record,
+                      "column \"%s\" has the value %s, which a write cannot store, as the table's "
+                      "--null makes it missing; empty the cell, or add the row with `promsel load "
+                      "--append`",
+                      field->column->name, excerpt);
+    }
+}
+
+gboolean ps_supply_check_edits(const PsSupply *supply, PsTyped *typed, GError **error) {
+  gboolean is_nested = ps_schema_is_nested(supply->task.schema);
+  gboolean has_nulls = g_hash_table_size(supply->table_nulls) > 0;
+  if (!is_nested && !has_nulls) return TRUE;
+  g_auto(Records) records = {0};
+  if (!read_records(supply, typed->chunk, &records, error)) return FALSE;
+  if (has_nulls) reject_vanishing(supply, &records, typed);
+  if (is_nested) reject_misshapen(supply, &records, typed);
   return TRUE;
 }
 

@@ -9,9 +9,11 @@ struct PsSupply {
   PsWorkspace *workspace;
   PsLoadContext context;
   PsIntake *intake;
-  GArray *required; /* guint32 ids of the columns that say which record is meant */
-  GArray *rejected; /* guint64 numbers of the intake's records, ascending */
+  GArray *required;        /* guint32 ids of the columns that say which record is meant */
+  GHashTable *table_nulls; /* the words of the --null that the table remembers */
+  GArray *rejected;        /* guint64 numbers of the intake's records, ascending */
 };
 
-/* Rejects those of @typed's records that the server would, for their groups or required fields. */
-gboolean ps_supply_check_nested(const PsSupply *supply, PsTyped *typed, GError **error);
+/* Rejects those of @typed's records that the server would, for their groups or required fields,
+ * and those with a value that it would take for none. */
+gboolean ps_supply_check_edits(const PsSupply *supply, PsTyped *typed, GError **error);

@@ -13,6 +13,7 @@ void ps_supply_free(PsSupply *supply) {
   g_clear_pointer(&supply->workspace, ps_workspace_free);
   g_array_unref(supply->required);
   g_array_unref(supply->rejected);
+  g_hash_table_unref(supply->table_nulls);
   g_free(supply);
 }
 
@@ -31,6 +32,16 @@ static GArray *list_required(const PsSupplyTask *task) {
     g_array_append_vals(ids, &(guint32){PS_RECORD_NUMBER_COLUMN}, 1);
   if (task->schema->partition_by != 0) g_array_append_vals(ids, &task->schema->partition_by, 1);
   return ids;
+}
+
+static GHashTable *list_table_nulls(const PsSchema *schema) {
+  g_auto(PsLoadOptions) remembered = {0};
+  ps_load_options_recall(&remembered, schema->load_options);
+  GHashTable *nulls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (const char *const *null = ps_option_values(&remembered, PS_OPTION_NULL); *null != NULL;
+       null++)
+    g_hash_table_add(nulls, ps_text_normalize(*null));
+  return nulls;
 }
 
 static const PsColumn *find_column(const PsSupplyTask *task, const char *name) {
@@ -52,8 +63,9 @@ static gboolean blame_source(const PsSource *source, GError **error) {
 static gboolean match_stranger(const PsSupply *supply, PsSource *source, GHashTable *claimed,
                                GError **error) {
   const PsSupplyTask *task = &supply->task;
-  if (ps_schema_former_id(task->schema, source->name) != 0)
-    return ps_match_former_name(&supply->context, task->schema, source, claimed, error);
+  guint32 id = ps_schema_former_id(task->schema, source->name);
+  if (id != 0)
+    return ps_match_former_name(&supply->context, task->schema, source, id, claimed, error);
   if (task->verb == PS_VERB_DELETE) return TRUE;
   g_autoptr(GError) unknown = NULL;
   ps_schema_find_field(task->schema, source->name, &unknown);
@@ -101,6 +113,14 @@ static gboolean match_sources(const PsSupply *supply, GError **error) {
                        : "add it, or give it one value with --set COL=VALUE");
   }
   return TRUE;
+}
+
+static gboolean match_options(const PsSupply *supply, GError **error) {
+  const PsSupplyTask *task = &supply->task;
+  const GPtrArray *sources = supply->intake->sources;
+  return supply->intake->n_records == 0 ||
+         (ps_match_option(task->options, PS_OPTION_MULTI, task->schema, sources, error) &&
+          ps_match_option(task->options, PS_OPTION_DATE_FORMAT, task->schema, sources, error));
 }
 
 static gboolean choose_reading(const PsSupply *supply, PsInference *inference, PsSource *source,
@@ -169,7 +189,7 @@ static gboolean check_chunk(gpointer context, PsJob *job, GError **error) {
     reject_lists(typed, column, values);
     reject_groups(typed, column, values);
   }
-  if (ps_schema_is_nested(schema) && !ps_supply_check_nested(supply, typed, error)) return FALSE;
+  if (!ps_supply_check_edits(supply, typed, error)) return FALSE;
   ps_monitor_advance(supply->context.monitor, chunk->n_records);
   if (!ps_job_take_turn(job, error) ||
       !ps_typed_report(typed, supply->intake, supply->context.rejects, error))
@@ -195,6 +215,7 @@ PsSupply *ps_supply_read(const PsSupplyTask *task, GError **error) {
   g_autoptr(PsSupply) supply = g_new(PsSupply, 1);
   *supply = (PsSupply){.task = *task,
                        .required = list_required(task),
+                       .table_nulls = list_table_nulls(task->schema),
                        .rejected = g_array_new(FALSE, FALSE, sizeof(guint64))};
   const char *parent = ps_option_text(task->options, PS_OPTION_TEMP_DIR);
   supply->workspace = ps_workspace_new(parent != NULL ? parent : g_get_tmp_dir(), error);
@@ -212,6 +233,7 @@ PsSupply *ps_supply_read(const PsSupplyTask *task, GError **error) {
                                     supply->workspace->path, ps_option_threads(task->options)};
   supply->intake = ps_intake_read(&supply->context, task->inputs, error);
   gboolean is_sound = supply->intake != NULL && match_sources(supply, error) &&
-                      choose_readings(supply, error) && check_records(supply, error);
+                      match_options(supply, error) && choose_readings(supply, error) &&
+                      check_records(supply, error);
   return is_sound ? g_steal_pointer(&supply) : NULL;
 }

@@ -134,6 +134,37 @@ def test_what_a_table_remembers_follows_a_rename(cli):
     assert cli.json("records", "t")["rows"] == [["2025-02-01", ["c", "d"], 5, None]]
 
 
+def test_options_reach_a_column_that_the_file_calls_by_its_former_name(cli):
+    csv = "id,due,tags,n\n{},03/04/2025,a;b,1\n".format
+    cli.run("load", "t", "-", "--key=id", "--date-format=due=dmy", "--multi=tags=/", stdin=csv(1))
+    cli.run("alter", "t", "--rename=due=deadline", "--rename=tags=labels", "--rename=n=m")
+    for command in (["load", "t", "-", "--append"], ["write", "t", "-"]):
+        for option, advice in [
+            ("--date-format=deadline=mdy", 'give the option for "due"'),
+            ("--multi=labels=;", 'give the option for "tags"'),
+            ("--date-format=dew=mdy", 'unknown column "dew"'),
+            ("--multi=tgs=;", 'unknown column "tgs"'),
+        ]:
+            assert advice in cli.run(*command, option, stdin=csv(2), code=1).stderr
+    cli.run("write", "t", "-", "--date-format=deadline=dmy", stdin=csv(2))
+    cli.run("write", "t", "-", "--date-format=due=mdy", "--multi=tags=;", stdin=csv(3))
+    assert column(cli, "deadline") == ["2025-04-03", "2025-04-03", "2025-03-04"]
+    assert column(cli, "labels") == [["a;b"], ["a;b"], ["a", "b"]]
+    cli.run("load", "t", "-", "--append", "--type=n=decimal(2)", "--role=n=attribute", stdin=csv(4))
+    last = cli.json("describe", "t")["columns"][-1]
+    assert (last["name"], last["type"], last["role"]) == ("m", "decimal(2)", "attribute")
+
+
+def test_a_field_that_came_after_its_groups_rename_keeps_its_former_name(cli):
+    line = '{{"id": {}, "items": [{{"sku": "A", "note": "x", "w": "y"}}]}}'.format
+    cli.run("load", "t", "-", "--key=id", stdin='{"id": 1, "items": [{"sku": "A"}]}')
+    cli.run("alter", "t", "--rename=items=lines")
+    cli.run("load", "t", "-", "--append", stdin=line(2))
+    cli.run("alter", "t", "--drop=lines.note", "--rename=lines.w=v")
+    cli.run("load", "t", "-", "--append", stdin=line(3))
+    assert column(cli, "lines")[1:] == [[{"sku": "A", "v": "y"}]] * 2
+
+
 def test_a_column_without_values_takes_any_type_once(cli):
     cli.run("load", "t", "-", stdin="id,later\n1,\n")
     cli.run("alter", "t", "--widen", "later=date")

@@ -114,6 +114,15 @@ def test_files_are_read_as_a_load_reads_them(server, write):
     assert changed == ["2025-07-02T00:30:00+02:00", 5]
 
 
+def test_a_value_that_the_tables_null_would_swallow_is_a_bad_row(cli):
+    cli.run("load", "t", "-", "--key=id", "--null=NA", "--null=0", stdin="id,land,n\n1,SE,5\n")
+    for row, options, value in [("2,NA,5", ["--null=?"], '"NA"'), ("2,SE,0.0", [], '"0"')]:
+        refusal = cli.run("write", "t", "-", *options, stdin=f"id,land,n\n{row}\n", code=1)
+        assert f"has the value {value}, which a write cannot store" in refusal.stderr
+    cli.run("write", "t", "-", stdin="id,land,n\n2,NA,0\n")
+    assert sorted(cli.json("records", "t")["rows"]) == [[1, "SE", 5], [2, None, None]]
+
+
 def test_a_bad_row_anywhere_stops_all(sales, write):
     for last, cause in [
         ("5,1.234\n", r"line 52: column \"amount\" has \"1.234\".*alter --widen"),
