@@ -421,7 +421,7 @@ gboolean ps_records_mutate(PsService *coordinator, const PsCellTable *records,
   if (finder == NULL) return FALSE;
   g_autofree char *table = ps_views_table_of(records->name);
   g_autoptr(PsEdits) edits = ps_edits_new(table);
-  edits->prefers_iso_dates = TRUE;
+  edits->is_as_answered = TRUE;
   g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(PsBlob));
   g_autoptr(GHashTable) partitions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
   const PsSchema *schema = ps_record_finder_schema(finder);

@@ -108,13 +108,15 @@ static gboolean take_fraction(const char **at, int *microseconds, PsMoment *mome
 static gboolean take_offset(const char **at, PsIsoTime *time) {
   take(at, " ");
   time->has_offset = take(at, "z") || take(at, "utc") || take(at, "gmt");
-  int sign = take(at, "+") ? 1 : take(at, "-") ? -1 : 0, hours, minutes = 0;
+  int sign = take(at, "+") ? 1 : take(at, "-") ? -1 : 0, hours, minutes = 0, seconds = 0;
   if (sign == 0) return TRUE;
   if (take_digits(at, 2, &hours) != 2) return FALSE;
   if ((take(at, ":") || **at != '\0') && take_digits(at, 2, &minutes) != 2) return FALSE;
+  if (take(at, ":") && take_digits(at, 2, &seconds) != 2)
+    return FALSE; /* as local mean times have */
   time->has_offset = TRUE;
-  time->utc_offset_s = sign * (hours * 3600 + minutes * 60);
-  return hours < 24 && minutes < 60;
+  time->utc_offset_s = sign * (hours * 3600 + minutes * 60 + seconds);
+  return hours < 24 && minutes < 60 && seconds < 60;
 }
 
 static gboolean take_clock(const char **at, PsMoment *moment) {

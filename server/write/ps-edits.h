@@ -40,9 +40,9 @@ typedef struct {
   GPtrArray *names; /* of columns */
   GArray *edits;    /* PsRecordEdit; applied in order */
   GArray *fields;   /* PsEditField */
-  /* Its dates are spelled as answers are, even if the table's pattern, such as %Y-%d-%m, could read
-   * them otherwise. Thrift does not carry this, so set it only for a coordinator. */
-  gboolean prefers_iso_dates;
+  /* Its values are spelled as answers are, even if the table's --null or a pattern such as %Y-%d-%m
+   * would read them otherwise. Thrift does not carry this, so set it only for a coordinator. */
+  gboolean is_as_answered;
   /* Private. */
   GStringChunk *texts;
   GHashTable *indexes;

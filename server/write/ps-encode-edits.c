@@ -90,7 +90,7 @@ static void partition_free(gpointer partition) {
 }
 
 static void encoder_start(Encoder *encoder) {
-  encoder->reader = ps_field_reader_new(encoder->schema, encoder->edits->prefers_iso_dates);
+  encoder->reader = ps_field_reader_new(encoder->schema, encoder->edits->is_as_answered);
   if (ps_schema_is_nested(encoder->schema))
     encoder->nesting = ps_nesting_new(encoder->schema, encoder->reader);
   encoder->targets = g_hash_table_new_full(NULL, NULL, NULL, g_free);

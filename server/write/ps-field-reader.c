@@ -7,23 +7,25 @@ struct PsFieldReader {
   PsLoadOptions options;
   GHashTable *findings;
   GPtrArray *nulls; /* the words of --null */
-  gboolean keeps_blanks, prefers_iso_dates;
+  gboolean keeps_blanks, is_as_answered;
   GString *cell; /* the latest, as in ps-cell.h */
 };
 
-PsFieldReader *ps_field_reader_new(const PsSchema *schema, gboolean prefers_iso_dates) {
+PsFieldReader *ps_field_reader_new(const PsSchema *schema, gboolean is_as_answered) {
   PsFieldReader *reader = g_new(PsFieldReader, 1);
   *reader = (PsFieldReader){.schema = schema,
                             .findings = g_hash_table_new(g_str_hash, g_str_equal),
                             .nulls = g_ptr_array_new_with_free_func(g_free),
-                            .prefers_iso_dates = prefers_iso_dates,
+                            .is_as_answered = is_as_answered,
                             .cell = g_string_new(NULL)};
   ps_load_options_recall(&reader->options, schema->load_options);
   for (guint i = 0; i < schema->load_options->len; i++)
     g_hash_table_add(reader->findings, schema->load_options->pdata[i]);
   const char *const *nulls = ps_option_values(&reader->options, PS_OPTION_NULL);
   reader->keeps_blanks = !g_strv_contains(nulls, "");
-  for (; *nulls != NULL; nulls++) g_ptr_array_add(reader->nulls, ps_text_normalize(*nulls));
+  if (is_as_answered && !reader->keeps_blanks) g_ptr_array_add(reader->nulls, g_strdup(""));
+  for (; !is_as_answered && *nulls != NULL; nulls++)
+    g_ptr_array_add(reader->nulls, ps_text_normalize(*nulls));
   return reader;
 }
 
@@ -100,7 +102,7 @@ static gboolean starts_as_iso_date(const char *text, gsize length) {
 
 static gboolean put_ordinal(PsFieldReader *reader, const PsFieldRules *rules, PsFieldForm form,
                             const char *text, gsize length, GString *cells, GError **error) {
-  if (rules->reading.date_pattern != NULL && reader->prefers_iso_dates &&
+  if (rules->reading.date_pattern != NULL && reader->is_as_answered &&
       starts_as_iso_date(text, length))
     form = PS_FORM_NUMBER;
   if (reader->cell->len < length + 1) g_string_set_size(reader->cell, length + 1);

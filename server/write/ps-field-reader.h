@@ -17,8 +17,8 @@
 
 typedef struct PsFieldReader PsFieldReader;
 
-/* @schema outlives it. @prefers_iso_dates is as in PsEdits. */
-PsFieldReader *ps_field_reader_new(const PsSchema *schema, gboolean prefers_iso_dates);
+/* @schema outlives it. @is_as_answered is as in PsEdits. */
+PsFieldReader *ps_field_reader_new(const PsSchema *schema, gboolean is_as_answered);
 void ps_field_reader_free(PsFieldReader *reader);
 
 /* How one column is read. It borrows from the reader. */

@@ -427,3 +427,19 @@ def test_so_are_the_dates_in_a_group(site):
     head = {"day": "2025-03-04", "due": "2025-05-06"}
     table.records.put(b"2025-03-04", {b"d:head": json.dumps(head).encode()})
     assert json.loads(table.rows(b"d:head")["2025-03-04"]) == head
+
+
+def test_a_value_that_the_files_null_spells_is_put_as_itself(site):
+    table = make_table(site, "id,n\n0.0,0.0\n1.5,0\n", "--key=id", "--null=0")
+    assert table.rows(b"d:id") == {"0.0": b"0.0", "1.5": b"1.5"}
+    table.records.put(b"1.5", {b"d:n": b"0"})
+    table.records.delete(b"0")
+    assert {key: float(n) for key, n in table.rows(b"d:n").items()} == {"1.5": 0}
+
+
+def test_an_offset_with_seconds_is_put_back(site):
+    csv = "id,at\n1,1900-01-01 00:00\n"
+    table = make_table(site, csv, "--key=id", "--timezone=America/Sao_Paulo")
+    at = b"1900-01-01T00:00:00-03:06:28"
+    table.records.put(b"2", {b"d:at": at})
+    assert table.rows(b"d:at") == {"1": at, "2": at}
