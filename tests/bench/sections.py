@@ -248,12 +248,12 @@ class Sections:
     def scale(self) -> str:
         large, queries = self.large, self.queries
         growth = large.n_records / self.trades.n_records
-        self.reference(large)
-        loads = [self.first_load, self.rig.load(large)]
-        remove(self.rig.csv(large))  # a minute to make again, and too large to keep
-
+        loads = [self.first_load]
+        # Writing or freeing the large file slows the machine for a while, so this comes first.
         with self.serve(self.trades) as server:
             small_ms = {name: self.rig.median_ms(server, runs) for name, runs in queries.items()}
+        self.reference(large)
+        loads.append(self.rig.load(large))
         with self.serve(large) as server:
             large_ms = self.checked_ms(server, large)
             free_peak = peak_bytes(server.process.pid)
@@ -261,6 +261,7 @@ class Sections:
         with self.serve(large, "--cache-memory", self.options.budget) as server:
             tight_ms = self.checked_ms(server, large, N_CHECKED)
             tight_peak = peak_bytes(server.process.pid)
+        remove(self.rig.csv(large))  # two minutes to make again, and too large to keep
 
         def row(label: str, small: float, large: float, tight: object = "") -> list[object]:
             return [label, small, large, times(large / small / growth), tight]
