@@ -211,7 +211,7 @@ gboolean ps_kafka_give_up(PsKafka *self, PsError code, rd_kafka_resp_err_t cause
   g_autofree char *message = describe_failure(self, cause);
   if (!self->is_reported && !self->is_interrupted) ps_tell(PS_WARNING, "kafka_lost", "%s", message);
   self->is_reported = TRUE;
-  self->lacks_topic = is_for_lack_of_topic(cause);
+  self->lacks_topic |= is_for_lack_of_topic(cause); /* a later time-out does not bring it back */
   self->is_answering = FALSE;
   return ps_fail(error, code, "%s%s",
                  code == PS_ERROR_IN_DOUBT ? "the write may or may not take effect: " : "",

@@ -43,8 +43,7 @@ gboolean ps_kafka_prepare(PsKafka *self, gint64 deadline_us, GError **error);
 /* Only checks it. */
 gboolean ps_kafka_check(PsKafka *self, gint64 deadline_us, GError **error);
 
-/* Whether the last call to give up did so as the brokers lack the topic, and none has worked since.
- */
+/* Whether a call gave up as the brokers lack the topic, and none has worked since. */
 gboolean ps_kafka_lacks_topic(PsKafka *self);
 
 /* Adds @record to @partition, at most once, and sets @offset when all in-sync brokers have it.

@@ -4,6 +4,7 @@ import errno
 import random
 import shutil
 import struct
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -217,7 +218,9 @@ def test_a_lost_topic_is_noticed_and_restarted_from_the_furthest(make_cluster, k
     with io_error("IOException", "lacks the topic", can_retry=True):
         tables.cells("t")
 
-    cluster.admin("restart-log")
+    with kafka.frozen():
+        time.sleep(4)  # for look-ups to time out, which must not pass for a topic that is there
+        assert "starts afresh" in cluster.admin("restart-log").stdout
     cluster.settle()
     assert add_one(tables, b"n") == 1
     assert tables_at(behind).cells("t")[:-1] == ROWS + MORE_ROWS
