@@ -249,7 +249,6 @@ class Sections:
         large, queries = self.large, self.queries
         growth = large.n_records / self.trades.n_records
         loads = [self.first_load]
-        # Writing or freeing the large file slows the machine for a while, so this comes first.
         with self.serve(self.trades) as server:
             small_ms = {name: self.rig.median_ms(server, runs) for name, runs in queries.items()}
         self.reference(large)
